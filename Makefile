@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TORCH := torch==2.13.0
+MAPLIBRE := maplibre-gl@6.23.1
+
+.PHONY: run test lint vendor
+
+run: .venv/.run
+	$(BIN)/roadstream up $(if $(IMAGERY),"$(IMAGERY)",--demo)
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+lint: .venv/.dev roadstream
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install $(TORCH) -e .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install $(TORCH) -e '.[dev]'
+	touch $@ .venv/.run
+
+# mypy and import-linter cannot see through setuptools' package-dir, so they read these links.
+roadstream:
+	mkdir $@
+	ln -s ../optimizer ../db ../migrations ../tileserver $@
+
+# The viewer's copy of MapLibre is committed, so that installing needs no Node.js.
+vendor:
+	cd tileserver/viewer/vendor && tarball=$$(npm pack --silent $(MAPLIBRE)) && \
+	tar xzf $$tarball --strip-components=1 package/LICENSE.txt && \
+	tar xzf $$tarball --strip-components=2 $(addprefix package/dist/maplibre-gl,.css .mjs -worker.mjs) && \
+	rm $$tarball

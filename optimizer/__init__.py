@@ -1,0 +1,1 @@
+"""Pixels to curves. No SQL and no HTTP."""

@@ -1,0 +1,35 @@
+"""Array aliases. Docstrings give the shapes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+
+def norm(vectors: Floats) -> Floats:
+    """Lengths of (..., 2) vectors."""
+    return np.hypot(vectors[..., 0], vectors[..., 1])
+
+
+def sample(image: NDArray[Any], xy_px: Floats, outside: Any) -> NDArray[Any]:
+    """The pixel under each of (..., 2) points. Pixel (row, column) covers [column, column + 1) × [row, row + 1)."""
+    column, row = np.floor(xy_px[..., 0]).astype(int), np.floor(xy_px[..., 1]).astype(int)
+    height, width = image.shape
+    inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
+    return np.where(inside, image[row.clip(0, height - 1), column.clip(0, width - 1)], outside)
+
+
+def stamp(shape: tuple[int, ...], xy_px: Floats, radius_px: int) -> Bools:
+    """An image that is true within `radius_px` of any of (P, 2) points."""
+    rows, columns = np.mgrid[-radius_px : radius_px + 1, -radius_px : radius_px + 1]
+    disc = np.column_stack([columns.ravel(), rows.ravel()])
+    disc = disc[norm(disc) <= radius_px + 0.5]
+    pixels = (np.floor(xy_px).astype(int)[:, None] + disc).reshape(-1, 2)
+    pixels = pixels[((pixels >= 0) & (pixels < shape[::-1])).all(1)]
+    image = np.zeros(shape, bool)
+    image[pixels[:, 1], pixels[:, 0]] = True
+    return image

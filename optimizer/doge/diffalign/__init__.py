@@ -1,0 +1,1 @@
+"""DiffAlign: continuous optimization of the geometry, through a differentiable rasterizer."""

@@ -1,0 +1,96 @@
+"""Gradient steps on a draft's free edges and nodes."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.optim.adam import adam
+
+from ... import bezier
+from ...arrays import Floats
+from ..draft import Draft
+from ..settings import DogeSettings
+from . import losses
+from .rasterizer import Canvas
+
+ALPHA_PER_M = 0.02  # a step of one metre moves α this far, so that one rate suits every parameter
+
+
+class DiffAlign:
+    """Minimizes equation 3 over θ: each node's x and y, and each edge's α0, α1, d0, d1 and width."""
+
+    def __init__(self, draft: Draft, canvas: Canvas, target: Floats, settings: DogeSettings) -> None:
+        self.draft, self.canvas, self.settings, self.target = draft, canvas, settings, canvas.tensor(target)
+        frozen = draft.alive & draft.frozen
+        # Frozen edges may be split, but never change shape: render them once.
+        self._backdrop = canvas.render(canvas.tensor(draft.curves[frozen]), canvas.tensor(draft.width_m[frozen]))
+        # Adam's two moments, by the draft's rows, so that they last through every edit.
+        self._moments = [canvas.tensor(np.zeros((2, 0, columns))) for columns in (2, 5)]
+        self._steps = [canvas.tensor(np.zeros(())) for _ in self._moments]
+
+    def run(self, steps: int, rate_m: float) -> float:
+        """Take `steps` steps, write the result into the draft, and return the last loss."""
+        draft, tensor = self.draft, self.canvas.tensor
+        free, curves = draft.free_edges, draft.curves
+        alpha, offset = bezier.chord_frame(curves[free])
+        xy = tensor(draft.xy).requires_grad_()
+        shape = tensor(np.column_stack([alpha / ALPHA_PER_M, offset, draft.width_m[free]])).requires_grad_()
+        low = tensor(np.array([0.02 / ALPHA_PER_M] * 2 + [-np.inf] * 2 + [0.5]))
+        high = tensor(np.array([0.98 / ALPHA_PER_M] * 2 + [np.inf] * 2 + [self.settings.max_width_m]))
+        moving = (draft.degree() > 0) & ~draft.pinned()
+        movable, objective = tensor(moving[:, None].astype(float)), _Objective(self, draft)
+
+        for index, rows in enumerate((len(draft.xy), len(draft.ends))):
+            self._moments[index] = F.pad(self._moments[index], (0, 0, 0, rows - self._moments[index].shape[1]))
+        nodes, edges = self._moments[0].mul_(movable), self._moments[1][:, free].contiguous()
+        for _ in range(steps):
+            loss = objective(xy, shape)
+            xy_grad, shape_grad = torch.autograd.grad(loss, (xy, shape))
+            with torch.no_grad():
+                # With β2 = 0.99, a row that joins late takes a first step of the usual size.
+                adam(
+                    [xy, shape], [xy_grad * movable, shape_grad.contiguous()], [nodes[0], edges[0]],
+                    [nodes[1], edges[1]], [], self._steps, fused=True, amsgrad=False, beta1=0.9, beta2=0.99, lr=rate_m,
+                    weight_decay=0, eps=1e-5, maximize=False,
+                )  # fmt: skip
+                shape.clamp_(low, high)
+        self._moments[1][:, free] = edges
+
+        draft.xy[moving] = xy.numpy(force=True)[moving]
+        draft.inner[free] = objective.curves(xy, shape)[0].numpy(force=True)[:, 1:3]
+        draft.width_m[free] = shape.numpy(force=True)[:, 4]
+        return loss.item()
+
+
+class _Objective:
+    """Equation 3, for the draft's present topology."""
+
+    def __init__(self, aligner: DiffAlign, draft: Draft) -> None:
+        self.aligner = aligner
+        free, (pairs, sides), device = draft.free_edges, draft.joints(), aligner.canvas.device
+        touched = ~draft.frozen[pairs].all(1)
+        pairs, sides = pairs[touched], sides[touched]
+        # Rows of the table of control points: the free edges', then those of their frozen neighbours.
+        neighbours = np.unique(pairs[draft.frozen[pairs]])
+        row = np.zeros(len(draft.ends), int)
+        row[np.r_[free, neighbours]] = 4 * np.arange(len(free) + len(neighbours))
+        self._neighbours = aligner.canvas.tensor(draft.curves[neighbours])
+        self._handles = torch.tensor(np.stack([row[pairs] + 1 + sides, row[pairs] + 3 * sides]), device=device)
+        self._ends = torch.tensor(draft.ends[free], device=device)
+
+    def curves(self, xy: Tensor, shape: Tensor) -> tuple[Tensor, Tensor]:
+        return losses.control_points(xy[self._ends], shape[:, :2] * ALPHA_PER_M, shape[:, 2:4])
+
+    def __call__(self, xy: Tensor, shape: Tensor) -> Tensor:
+        aligner, settings = self.aligner, self.aligner.settings
+        curves, chord = self.curves(xy, shape)
+        rendered = aligner.canvas.render(curves, shape[:, 4]) + aligner._backdrop
+        union = rendered.clamp(max=1)
+        handle, node = torch.cat([curves, self._neighbours]).view(-1, 2)[self._handles]
+        return (
+            settings.cover_weight / settings.pixels_per_edge * losses.cover_loss(union, aligner.target)
+            + settings.overlap_weight / settings.pixels_per_edge * losses.overlap_loss(rendered, union)
+            + settings.g1_weight * losses.g1_loss(handle - node, settings.g1_degrees)
+            + settings.offset_weight * losses.offset_loss(shape[:, 2:4], chord, settings.offset_ratio)
+            + settings.spacing_weight * losses.spacing_loss(shape[:, :2] * ALPHA_PER_M)
+        )

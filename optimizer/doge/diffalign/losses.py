@@ -1,0 +1,43 @@
+"""Equations 2 and 4 to 8. Each loss is a sum: the common factor 1 / N changes nothing under Adam."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def control_points(ends: Tensor, alpha: Tensor, offset: Tensor) -> tuple[Tensor, Tensor]:
+    """Equation 2: (E, 4, 2) curves from (E, 2, 2) end points and (E, 2) α and d. Also the (E, 1) chord lengths."""
+    # As complex numbers, the normal is the chord times i.
+    start, end = torch.view_as_complex(ends).split(1, dim=1)
+    chord = end - start
+    length = chord.abs() + 1e-6
+    inner = start + chord * torch.complex(alpha, offset / length)
+    return torch.view_as_real(torch.cat([start, inner, end], 1)), length
+
+
+def cover_loss(union: Tensor, target: Tensor) -> Tensor:
+    """Equation 4. The union is the summed rendering, capped at 1."""
+    return F.mse_loss(union, target, reduction="sum")
+
+
+def overlap_loss(rendered: Tensor, union: Tensor) -> Tensor:
+    """Equation 5: what the summed rendering holds beyond the union."""
+    return rendered.sum() - union.sum()
+
+
+def g1_loss(tangents: Tensor, degrees: float) -> Tensor:
+    """Equation 6, from the (J, 2, 2) tangents that leave each node of degree 2."""
+    cosine = -F.cosine_similarity(*tangents.unbind(1))
+    return ((1 - cosine) * (cosine > math.cos(math.radians(degrees)))).sum()
+
+
+def offset_loss(offset: Tensor, chord: Tensor, ratio: float) -> Tensor:
+    """Equation 7. The cap keeps an edge whose ends have met from overflowing."""
+    return torch.expm1((offset.abs() / chord - ratio).clamp(0, 5)).sum()
+
+
+def spacing_loss(alpha: Tensor) -> Tensor:
+    """Equation 8."""
+    return (alpha - alpha.new_tensor([1 / 3, 2 / 3])).square().sum()

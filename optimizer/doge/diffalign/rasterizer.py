@@ -1,0 +1,50 @@
+"""The differentiable rasterizer R: roads to pixel coverage."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...arrays import Bools, Floats
+from . import kernels
+
+
+class Canvas:
+    """The pixels of an (H, W) image that take part. Images on it are (M,) vectors, in the order of `image[mask]`."""
+
+    def __init__(self, mask: Bools, device: str = "cpu") -> None:
+        self.mask, self.device = mask, torch.device(device)
+        slots = np.zeros(mask.size + 1, np.int32)
+        np.cumsum(mask, out=slots[1:])
+        self.size, self._slots = int(slots[-1]), torch.from_numpy(slots).to(self.device)
+
+    def tensor(self, array: Floats) -> Tensor:
+        return torch.tensor(array, dtype=torch.float32, device=self.device)
+
+    def render(self, curves: Tensor, widths: Tensor) -> Tensor:
+        """Σ R(e): the area of each pixel that (E, 4, 2) curves of (E,) widths cover, summed over the roads."""
+        return _Rasterize.apply(torch.cat([curves.flatten(1), widths[:, None]], 1), self)
+
+    def launch(self, backward: bool, roads: Tensor, pixels: Tensor, grads: Tensor) -> None:
+        if self.device.type == "cuda":
+            with torch.cuda.device(self.device):
+                kernels.launch_on_cuda(backward, roads, self._slots, *self.mask.shape, pixels, grads)
+        else:
+            arrays = roads.numpy(), self._slots.numpy(), *self.mask.shape, pixels.numpy(), grads.numpy()
+            kernels.launch_on_cpu(backward, *arrays)
+
+
+class _Rasterize(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, roads: Tensor, canvas: Canvas) -> Tensor:
+        ctx.roads, ctx.canvas = roads.detach(), canvas
+        deposits = roads.new_zeros(canvas.size + 1)
+        canvas.launch(False, ctx.roads, deposits, ctx.roads)
+        return deposits[:-1].cumsum(0)
+
+    @staticmethod
+    def backward(ctx: Any, *pixel_grads: Tensor) -> tuple[Tensor, None]:
+        grads = torch.zeros_like(ctx.roads)
+        ctx.canvas.launch(True, ctx.roads, pixel_grads[0].contiguous(), grads)
+        return grads, None

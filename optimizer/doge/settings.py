@@ -1,0 +1,46 @@
+"""The optimizer's thresholds."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DogeSettings:
+    road_probability: float = 0.3  # τ_seg; under 0.5, since the model hedges beneath trees
+
+    # Seeding
+    seed_width_m: float = 7.0  # the width that the model is trained to draw
+    seed_error_m: float = 1.5  # above the wobble of a skeleton
+    hole_m2: int = 30  # smaller holes in the mask are cars, not traffic islands
+    gap_m: int = 45  # the longest gap that a dead end may cross
+    gap_cost: float = 75.0  # summed -log(probability) along the crossing: 16 m of nothing, or 30 m at 0.1
+
+    # DiffAlign: the weights of equation 3 are the paper's
+    cover_weight: float = 1.0
+    overlap_weight: float = 0.3
+    g1_weight: float = 0.012
+    offset_weight: float = 0.006
+    spacing_weight: float = 0.006
+    pixels_per_edge: float = 10000.0  # divides the image losses, so that they weigh as a mean over a 512² tile would
+    g1_degrees: float = 45.0  # T_G1: sharper turns are corners
+    offset_ratio: float = 0.5  # τ_d: a quarter circle needs 0.28
+    rate_m: float = 0.3  # Adam's step
+    rate_decay: float = 0.6  # per round, once the topology has settled
+    max_width_m: float = 30.0
+
+    # The loop
+    max_steps: int = 300  # T_max
+    steps_per_round: int = 10  # TopoAdapt runs between rounds: geometry needs a few steps to show what to edit
+    min_gain: float = 0.02  # stop when a round edits nothing and lowers the loss by less than this share
+
+    # TopoAdapt
+    merge_m: float = 4.0  # ε_merge
+    crossing_m: float = 7.0  # two junctions within a road's width are one crossing
+    collinear_degrees: float = 30.0
+    refit_error_m: float = 1.0
+    max_length_m: float = 240.0  # 250 m on the ground, whatever Mercator's distortion within a cell
+    min_width_m: float = 1.5
+    spur_m: float = 12.0  # shorter dead ends are bulges of the mask
+    island_m: float = 30.0  # shorter lone pieces are roofs and car parks
+    addition_m: float = 16.0  # L, the length of an added edge
+    addition_m2: int = 70  # unexplained road needed within L / 2 of an addition
+    explained_m: float = 5.0  # road pixels this near a rendered edge's side are its own

@@ -1,0 +1,35 @@
+"""Collinear edge merging."""
+
+import numpy as np
+
+from ... import bezier
+from ...arrays import norm
+from ..draft import NEW, Draft
+from ..seed import is_regular
+from ..settings import DogeSettings
+
+
+def merge_collinear_edges(draft: Draft, settings: DogeSettings) -> int:
+    """Replace two new edges that run on into each other by one refitted curve. Stored edges keep their ids."""
+    pairs, sides = draft.joints()
+    curves = draft.curves[pairs]
+    outward = np.where(sides[..., None, None] == 0, curves, curves[:, :, ::-1])
+    tangents, lengths = outward[:, :, 1] - outward[:, :, 0], bezier.lengths(curves)
+    cosine = -(tangents[:, 0] * tangents[:, 1]).sum(1) / np.maximum(norm(tangents).prod(1), 1e-9)
+    # A very short edge's tangent says little: the refit alone decides.
+    straight = (cosine > np.cos(np.radians(settings.collinear_degrees))) | (lengths.min(1) < settings.spur_m)
+    wanted = straight & (draft.source[pairs] == NEW).all(1) & (lengths.sum(1) <= settings.max_length_m)
+    if not wanted.any():
+        return 0
+    pairs, sides, lengths = pairs[wanted], sides[wanted], lengths[wanted]
+    points = bezier.evaluate(outward[wanted], np.linspace(0, 1, 24))
+    refits, errors = bezier.fit(np.array([bezier.resample(np.vstack([a[::-1], b[1:]])) for a, b in points]))
+    good, merged = np.flatnonzero((errors <= settings.refit_error_m) & is_regular(refits, settings)), 0
+    for index in good[np.argsort(errors[good], kind="stable")]:
+        pair = pairs[index]
+        start, end = draft.ends[pair, 1 - sides[index]]
+        if draft.alive[pair].all() and start != end:
+            draft.alive[pair] = False
+            draft.add_edge(start, end, refits[index, 1:3], np.average(draft.width_m[pair], weights=lengths[index]))
+            merged += 1
+    return merged

@@ -1,0 +1,38 @@
+"""The Bézier graph, as arrays."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from .arrays import Floats, Ints
+from .revision import Road
+
+
+@dataclass
+class BezierGraph:
+    """Nodes joined by cubic curves. The default is the empty graph."""
+
+    xy: Floats = field(default_factory=lambda: np.empty((0, 2)))  # (N, 2)
+    ends: Ints = field(default_factory=lambda: np.empty((0, 2), int))  # (E, 2) rows of `xy`
+    inner: Floats = field(default_factory=lambda: np.empty((0, 2, 2)))  # (E, 2, 2) control points P1 and P2
+    width_m: Floats = field(default_factory=lambda: np.empty(0))  # (E,)
+
+    @property
+    def curves(self) -> Floats:
+        """(E, 4, 2) control points."""
+        return np.concatenate([self.xy[self.ends[:, :1]], self.inner, self.xy[self.ends[:, 1:]]], axis=1)
+
+    def transformed(self, transform: Callable[[Floats], Floats]) -> Self:
+        """The graph under an affine map of (..., 2) points."""
+        return replace(self, xy=transform(self.xy), inner=transform(self.inner))
+
+
+def graph_of(roads: Sequence[Road]) -> tuple[BezierGraph, Ints]:
+    """The roads as a graph, edge for road, and the id of each node."""
+    curves = np.array([road.curve for road in roads]).reshape(-1, 4, 2)
+    ids = np.array([(road.from_node, road.to_node) for road in roads], int).ravel()
+    node_ids, first, ends = np.unique(ids, return_index=True, return_inverse=True)
+    widths = np.array([road.width_m for road in roads], float)
+    return BezierGraph(curves[:, ::3].reshape(-1, 2)[first], ends.reshape(-1, 2), curves[:, 1:3], widths), node_ids

@@ -1,0 +1,1 @@
+"""Reading georeferenced rasters onto pixel grids."""

@@ -1,0 +1,1 @@
+"""Road probability from imagery, with SAM 2.1."""

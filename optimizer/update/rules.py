@@ -1,0 +1,31 @@
+"""The thresholds that decide what counts as a change."""
+
+from dataclasses import dataclass, field
+
+from ..doge.settings import DogeSettings
+
+
+@dataclass(frozen=True)
+class Rules:
+    doge: DogeSettings = field(default_factory=DogeSettings)
+
+    # Alignment
+    max_shift_m: int = 15
+    min_aligned_m: float = 400.0  # with less stored road in view, a shift would be a guess
+    min_shift_gain: float = 0.01  # of mean probability along the roads: smaller gains are noise
+
+    # A change needs a sure reading on both dates, along a stretch of road
+    sure: float = 0.8
+    absent: float = 0.1
+    beside_m: int = 5  # "showed none" holds this far to each side
+    stretch_m: float = 30.0
+
+    # Additions
+    explained_m: float = 7.0  # evidence this near a stored road is that road
+    link_m: float = 60.0  # how far weaker evidence may carry a new street to the network
+
+    # Reshaping
+    left_behind: float = 0.3  # the stored line is off the road below this
+
+    # Cells
+    overhang_m: float = 128.0  # how far a cell's edges may reach into its margin, whose rim lacks context
