@@ -52,10 +52,13 @@ class Evidence:
         return zlib.compress(np.nan_to_num(np.round(self.probability * LEVELS), nan=CANNOT_SEE).astype("u1").tobytes())
 
     @classmethod
-    def from_bytes(cls, capture: Capture, grid: Grid, data: bytes) -> "Evidence":
+    def from_bytes(cls, capture: Capture, grid: Grid, data: bytes, wanted: Bounds) -> "Evidence":
         values = np.arange(256, dtype="float32") / LEVELS
         values[CANNOT_SEE] = np.nan
-        return cls(capture, grid, values[np.frombuffer(zlib.decompress(data), "u1").reshape(grid.shape)])
+        part = grid.slices(wanted.grown(grid.step))
+        return cls(
+            capture, grid.part(*part), values[np.frombuffer(zlib.decompress(data), "u1").reshape(grid.shape)[part]]
+        )
 
 
 def composite(evidence: Sequence[Evidence], grid: Grid) -> tuple[Floats, Ints]:

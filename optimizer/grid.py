@@ -1,6 +1,7 @@
 """Pixel grids in EPSG:3857, and the cells that work is cut into."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,6 +28,11 @@ class Bounds(NamedTuple):
         side = 2 * HALF_WORLD / 2**z
         left, top = x * side - HALF_WORLD, HALF_WORLD - y * side
         return cls(left, top - side, left + side, top)
+
+    @classmethod
+    def around(cls, boxes: Sequence["Bounds"]) -> "Bounds":
+        lefts, bottoms, rights, tops = zip(*boxes, strict=True)
+        return cls(min(lefts), min(bottoms), max(rights), max(tops))
 
     def grown(self, by: float) -> "Bounds":
         return Bounds(self.left - by, self.bottom - by, self.right + by, self.top + by)

@@ -1,0 +1,1 @@
+"""The application: the command line, HTTP routes, ingest jobs and the viewer."""

@@ -24,9 +24,7 @@ class Skeleton:
 
     @classmethod
     def of(cls, mask: Bools) -> "Skeleton":
-        # Padding by the border's own values keeps a road straight where it leaves the image.
-        thin = skeletonize(np.pad(mask, 8, "edge"))[8:-8, 8:-8]
-        thin = np.pad(thin, 1)
+        thin = np.pad(skeletonize(mask), 1)
         width, flat = thin.shape[1], thin.ravel()
         pixels = np.flatnonzero(flat)
         links = []
@@ -96,3 +94,9 @@ class Skeleton:
         return self.of_chains(
             [c for c in self.chains() if self.degree[c[[0, -1]]].min() > 1 or self.length(c) >= length_m]
         )
+
+    def without_hooks(self, at_border: Bools, points: int) -> "Skeleton":
+        """Shorten the dead ends among `at_border`. Thinning bends them into a corner of the cut-off road."""
+        hook = (self.degree == 1) & at_border
+        chains = [chain[points * hook[chain[0]] : len(chain) - points * hook[chain[-1]]] for chain in self.chains()]
+        return self.of_chains([chain for chain in chains if len(chain) > 1])

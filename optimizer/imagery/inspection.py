@@ -33,7 +33,7 @@ def locate(source: Source) -> Footprint:
     columns = np.r_[width / 2 + np.array([0, 1, 0]), width * np.r_[along, along, 0 * along, 0 * along + 1]]
     rows = np.r_[height / 2 + np.array([0, 0, 1]), height * np.r_[0 * along, 0 * along + 1, along, along]]
     try:
-        xy = np.column_stack(warp.transform(crs, WEB_MERCATOR, *(transform * (columns, rows))))
+        xy = np.column_stack(warp.transform(crs, WEB_MERCATOR, *(transform @ (columns, rows))))
     except CPLE_BaseError as error:
         raise BadInput(f"{source.name}: its georeference cannot be placed on the Earth ({error})") from error
     if not (abs(xy[:, 1]) < HALF_WORLD).all():

@@ -41,8 +41,8 @@ def _warp(scene: Scene, grid: Grid) -> tuple[Floats, Bools]:
         left, bottom, right, top = warp.transform_bounds(WEB_MERCATOR, crs, *grid.bounds)
         xs = np.array([left, left, right, right])
         if crs.is_geographic:  # some files count longitude from 0 to 360
-            xs += 360 * np.round(((transform * (dataset.width / 2, 0))[0] - xs) / 360)
-        corners = np.array(~transform * (xs, np.array([bottom, top, bottom, top])))
+            xs += 360 * np.round(((transform @ (dataset.width / 2, 0))[0] - xs) / 360)
+        corners = np.array(~transform @ (xs, np.array([bottom, top, bottom, top])))
         shrink = max(1, math.floor(1.05 * pixel_m / scene.footprint.resolution_m))
         first = (np.floor(corners.min(1)) - 4 * shrink).clip(0).astype(int)
         size = np.minimum(np.ceil(corners.max(1)) + 4 * shrink, dataset.shape[::-1]).astype(int) - first
@@ -52,7 +52,7 @@ def _warp(scene: Scene, grid: Grid) -> tuple[Floats, Bools]:
         values, seen = _read(scene, dataset, Window(*first.tolist(), *size.tolist()), (height, width), shrink)
     place = {
         "src_crs": crs,
-        "src_transform": transform * Affine.translation(*first) * Affine.scale(size[0] / width, size[1] / height),
+        "src_transform": transform @ Affine.translation(*first) @ Affine.scale(size[0] / width, size[1] / height),
         "dst_crs": WEB_MERCATOR,
         "dst_transform": Affine(grid.step, 0, grid.left, 0, -grid.step, grid.top),
     }

@@ -13,6 +13,7 @@ from .comparison import Comparison
 from .rules import Rules
 
 TOUCHING_M = 2.5
+BORDER_M = 7  # a road that ends this near unseen ground is cut off, and no dead end
 
 
 class _Network:
@@ -37,13 +38,14 @@ def find_additions(draft: Draft, view: Comparison, rules: Rules) -> Skeleton:
     # With the stored roads drawn in, a new street finds them even where this capture hides them.
     mask = (view.latest > doge.road_probability) | stamp(view.now.shape, network.xy, 2)
     skeleton = Skeleton.of(fill_holes(mask, doge.hole_m2)).without_spurs(doge.spur_m)
+    skeleton = skeleton.without_hooks(_near_unseen(skeleton.xy, view, BORDER_M), BORDER_M)
 
     wanted = _is_news(skeleton, view, rules) | sample(view.first_sight, skeleton.xy, False)
     wanted &= ~network.measure(skeleton.xy)[2] & (skeleton.degree > 0)
     if not wanted.any():
         return skeleton.of_chains([])
     nearby = KDTree(skeleton.xy[wanted]).query(skeleton.xy, distance_upper_bound=rules.link_m)[0] < np.inf
-    skeleton = bridge_gaps(skeleton, view.latest, nearby, doge)
+    skeleton = bridge_gaps(skeleton, view.latest, nearby & ~_near_unseen(skeleton.xy, view, 2 * BORDER_M), doge)
 
     distance, nearest, explained = network.measure(skeleton.xy)
     leaving = skeleton.links[explained[skeleton.links].sum(1) == 1]
@@ -62,6 +64,12 @@ def find_additions(draft: Draft, view: Comparison, rules: Rules) -> Skeleton:
     return additions
 
 
+def _near_unseen(xy: Floats, view: Comparison, within_m: float) -> Bools:
+    angles = np.linspace(0, 2 * np.pi, 8, endpoint=False)
+    ring = within_m * np.column_stack([np.cos(angles), np.sin(angles)])
+    return np.isnan(sample(view.latest, xy[:, None] + ring, np.nan)).any(1)
+
+
 def _is_news(skeleton: Skeleton, view: Comparison, rules: Rules) -> Bools:
     """The points on a stretch that is surely road now, where the earlier capture surely showed none."""
     now, before = sample(view.now, skeleton.xy, np.nan), sample(view.before_beside, skeleton.xy, np.nan)
@@ -69,7 +77,9 @@ def _is_news(skeleton: Skeleton, view: Comparison, rules: Rules) -> Bools:
     stretches = skeleton.only(appeared)
     part = stretches.components()
     start, end = stretches.links.T
-    sure_m = np.bincount(part[start], np.hypot(*(skeleton.xy[start] - skeleton.xy[end]).T) * (now[start] >= rules.sure), len(part))
+    sure_m = np.bincount(
+        part[start], np.hypot(*(skeleton.xy[start] - skeleton.xy[end]).T) * (now[start] >= rules.sure), len(part)
+    )
     return appeared & (sure_m[part] >= rules.stretch_m)
 
 

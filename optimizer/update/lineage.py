@@ -9,15 +9,18 @@ from .. import bezier
 from ..arrays import Floats, sample
 from ..doge.draft import NEW, Draft
 from ..graph import graph_of
-from ..grid import Grid
+from ..grid import HALF_WORLD, Grid
 from ..revision import Change, Kind, Revision, Road
 from .comparison import Comparison
 from .rules import Rules
 
+EDGE_OF_WORLD = HALF_WORLD - 0.01
+
 
 def revision_of(draft: Draft, stored: Sequence[Road], grid: Grid, view: Comparison, rules: Rules) -> Revision:
     graph, node_ids = graph_of(stored)
-    xy = grid.to_map(draft.xy)
+    # A curve stays within its control points, so this keeps it from crossing the antimeridian.
+    xy, inner = (grid.to_map(points).clip(-EDGE_OF_WORLD, EDGE_OF_WORLD) for points in (draft.xy, draft.inner))
     # A node that did not move keeps its stored coordinates to the bit.
     unmoved = np.flatnonzero((draft.xy[: len(graph.xy)] == draft.base.xy).all(1))
     xy[unmoved] = graph.xy[unmoved]
@@ -35,12 +38,14 @@ def revision_of(draft: Draft, stored: Sequence[Road], grid: Grid, view: Comparis
             id=stored[edge].id if whole else -edge - 1,
             from_node=int(node_ids[start]),
             to_node=int(node_ids[end]),
-            curve=np.vstack([xy[start], grid.to_map(draft.inner[edge]), xy[end]]),
+            curve=np.vstack([xy[start], inner[edge], xy[end]]),
             width_m=round(float(draft.width_m[edge]), 1),
             confidence=round(float(np.nan_to_num(sample(view.latest, points, np.nan)).mean()), 2),
         )
         if source == NEW:
-            revision.changes.append(Change(road.id, Kind.ADDED, _why_added(points, view, rules), view.capture_at(points)))
+            revision.changes.append(
+                Change(road.id, Kind.ADDED, _why_added(points, view, rules), view.capture_at(points))
+            )
         else:
             old = stored[source]
             geometry = {"id": road.id, "from_node": road.from_node, "to_node": road.to_node, "curve": road.curve}
@@ -55,7 +60,9 @@ def revision_of(draft: Draft, stored: Sequence[Road], grid: Grid, view: Comparis
         edges.sort(key=lambda edge: draft.span[edge, 0])
         capture = view.capture_at(draft.xy[draft.ends[edges[1:], 0]])
         revision.retired.append(stored[source].id)
-        revision.changes.insert(0, Change(stored[source].id, Kind.SPLIT, "junction", capture, tuple(-e - 1 for e in edges)))
+        revision.changes.insert(
+            0, Change(stored[source].id, Kind.SPLIT, "junction", capture, tuple(-e - 1 for e in edges))
+        )
     return revision
 
 

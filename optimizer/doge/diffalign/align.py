@@ -85,7 +85,7 @@ class _Objective:
         aligner, settings = self.aligner, self.aligner.settings
         curves, chord = self.curves(xy, shape)
         rendered = aligner.canvas.render(curves, shape[:, 4]) + aligner._backdrop
-        union = rendered.clamp(max=1)
+        union = losses.union(rendered)
         handle, node = torch.cat([curves, self._neighbours]).view(-1, 2)[self._handles]
         return (
             settings.cover_weight / settings.pixels_per_edge * losses.cover_loss(union, aligner.target)

@@ -11,7 +11,6 @@ serves all rows, however few pixels the canvas holds.
 
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from numba import njit
@@ -103,7 +102,7 @@ SEGMENTS = 2 * PIECES + 2
 
 
 @_shared
-def _segment(
+def segment(
     add: Add, backward: bool, index: int, roads: Array, slots: Array, height: int, width: int, pixels: Array,
     grads: Array,
 ) -> None:  # fmt: skip
@@ -132,21 +131,4 @@ def launch_on_cpu(
     backward: bool, roads: Array, slots: Array, height: int, width: int, pixels: Array, grads: Array
 ) -> None:
     for index in range(len(roads) * SEGMENTS):
-        _segment(_add, backward, index, roads, slots, height, width, pixels, grads)
-
-
-@cache
-def cuda_kernel() -> Any:
-    from numba import cuda
-
-    @cuda.jit
-    def kernel(backward: bool, roads: Array, slots: Array, height: int, width: int, pixels: Array, grads: Array) -> None:
-        index = cuda.grid(1)
-        if index < len(roads) * SEGMENTS:
-            _segment(cuda.atomic.add, backward, index, roads, slots, height, width, pixels, grads)
-
-    return kernel
-
-
-def launch_on_cuda(backward: bool, roads: Array, *rest: Any) -> None:
-    cuda_kernel()[len(roads) * SEGMENTS // 64 + 1, 64](backward, roads, *rest)
+        segment(_add, backward, index, roads, slots, height, width, pixels, grads)

@@ -17,8 +17,13 @@ def control_points(ends: Tensor, alpha: Tensor, offset: Tensor) -> tuple[Tensor,
     return torch.view_as_real(torch.cat([start, inner, end], 1)), length
 
 
+def union(rendered: Tensor) -> Tensor:
+    """The union of the roads, from their summed rendering."""
+    return F.hardtanh(rendered, -1, 1)  # a clamp whose backward pass is one kernel
+
+
 def cover_loss(union: Tensor, target: Tensor) -> Tensor:
-    """Equation 4. The union is the summed rendering, capped at 1."""
+    """Equation 4."""
     return F.mse_loss(union, target, reduction="sum")
 
 

@@ -28,8 +28,10 @@ class Canvas:
 
     def launch(self, backward: bool, roads: Tensor, pixels: Tensor, grads: Tensor) -> None:
         if self.device.type == "cuda":
-            with torch.cuda.device(self.device):
-                kernels.launch_on_cuda(backward, roads, self._slots, *self.mask.shape, pixels, grads)
+            from .cuda_launcher import cuda, launch_on_cuda
+
+            with torch.cuda.device(self.device), cuda.gpus[roads.device.index]:
+                launch_on_cuda(backward, roads, self._slots, *self.mask.shape, pixels, grads)
         else:
             arrays = roads.numpy(), self._slots.numpy(), *self.mask.shape, pixels.numpy(), grads.numpy()
             kernels.launch_on_cpu(backward, *arrays)

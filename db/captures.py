@@ -1,0 +1,104 @@
+"""The captures that a map has been sent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Literal
+
+import shapely
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Connection, Row, exists, func, insert, select, update
+
+from ..optimizer.evidence import Capture
+from ..optimizer.grid import Bounds
+from ..optimizer.imagery.scene import Scene
+from . import geometry
+from .filters import Moment, changeset_at
+from .schema import captures, evidence
+
+_SCENE = TypeAdapter(Scene)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A checked file, about to be registered."""
+
+    scene: Scene
+    fingerprint: str
+    file_stamp: str | None = None
+    open_licence: str | None = None
+
+
+@dataclass(frozen=True)
+class StoredCapture:
+    capture: Capture
+    scene: Scene
+    file_stamp: str | None
+
+
+def register(connection: Connection, delivery: Delivery, captured: date | None) -> Capture:
+    """The capture with that fingerprint, new or known. Another explicit date replaces the known one."""
+    # Two senders of one file must agree on its id.
+    connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("roadstream captures"))))
+    same = (captures.c.fingerprint == delivery.fingerprint) & ~captures.c.replaced
+    known = connection.execute(select(captures).where(same)).first()
+    whereabouts = {"scene": _SCENE.dump_python(delivery.scene, mode="json"), "file_stamp": delivery.file_stamp}
+    if known and captured in (None, known.captured):
+        if not known.scene["source"]["uploaded"]:  # the file may have moved; a stored copy stays the better source
+            connection.execute(update(captures).where(same).values(whereabouts))
+        return capture_of(known)
+    connection.execute(update(captures).where(same).values(replaced=True))
+    footprint = delivery.scene.footprint
+    row = insert(captures).values(
+        fingerprint=delivery.fingerprint,
+        captured=captured,
+        resolution_m=footprint.resolution_m,
+        footprint=geometry.literal(shapely.MultiPolygon([shapely.box(*box) for box in footprint.boxes])),
+        open_licence=delivery.open_licence,
+        **whereabouts,
+    )
+    return capture_of(connection.execute(row.returning(captures)).one())
+
+
+def capture_of(row: Row[Any]) -> Capture:
+    return Capture(row.id, row.captured, row.resolution_m, row.replaced)
+
+
+def _load(
+    connection: Connection, *where: ColumnElement[bool], order: Sequence[Any], limit: int | None = None
+) -> list[StoredCapture]:
+    rows = connection.execute(select(captures).where(*where).order_by(*order).limit(limit))
+    return [StoredCapture(capture_of(row), _SCENE.validate_python(row.scene), row.file_stamp) for row in rows]
+
+
+def by_id(connection: Connection, ids: Sequence[int]) -> list[StoredCapture]:
+    """Coarsest first, so that finer pixels lie on top of a mosaic."""
+    return _load(
+        connection, captures.c.id.in_(ids), order=[func.round(captures.c.resolution_m * 10).desc(), captures.c.id]
+    )
+
+
+def pictures_in(
+    connection: Connection, bounds: Bounds, *, only_open: bool, captured: date | None, at: Moment | None
+) -> list[StoredCapture]:
+    """Imagery that touches `bounds`, latest first: that taken by the date `captured`, and in use at the moment `at`."""
+    where = [
+        captures.c.footprint.intersects(geometry.envelope(bounds)),
+        ~captures.c.scene["source"]["is_mask"].as_boolean(),
+    ]
+    if only_open:
+        where.append(captures.c.open_licence.is_not(None))
+    if captured:
+        where.append(captures.c.captured <= captured)
+    if at is not None:
+        where.append(exists().where(evidence.c.capture == captures.c.id, evidence.c.since <= changeset_at(at)))
+    # An undated capture counts as taken when it arrived.
+    return _load(connection, *where, order=[captures.c.captured.desc().nulls_first(), captures.c.id.desc()], limit=500)
+
+
+def open_share(connection: Connection) -> Literal["all", "some", "none"]:
+    """How much of the imagery anyone may see."""
+    is_open = captures.c.open_licence.is_not(None)
+    if not connection.scalar(select(exists().where(is_open))):
+        return "none"
+    return "some" if connection.scalar(select(exists().where(~is_open))) else "all"

@@ -1,0 +1,39 @@
+"""The map at a glance."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Select, func, select
+
+from . import geometry
+from .roads import standing
+from .schema import captures, changesets, job_cells, roads
+
+
+@dataclass(frozen=True)
+class Overview:
+    bounds: list[float] | None  # in degrees, of all that was ever mapped
+    latest: list[float] | None  # of the last changeset, or of the imagery behind it
+    credits: list[str]
+
+
+def _box(column: ColumnElement[Any]) -> Select[Any]:
+    return select(geometry.lonlat_box(func.ST_SetSRID(func.ST_Extent(column), 3857))).having(func.count() > 0)
+
+
+def overview(connection: Connection) -> Overview:
+    last = connection.execute(select(*changesets.c["id", "job"]).order_by(changesets.c.id.desc()).limit(1)).first()
+    if not last:
+        return Overview(None, None, [])
+    latest = _box(changesets.c.bounds).where(changesets.c.id == last.id)
+    if last.job:
+        sent = select(func.unnest(job_cells.c.captures)).where(job_cells.c.job == last.job)
+        latest = _box(captures.c.footprint).where(captures.c.id.in_(sent))
+    credits = select(captures.c.open_licence).where(captures.c.open_licence.is_not(None)).distinct()
+    return Overview(
+        connection.scalar(_box(changesets.c.bounds)), connection.scalar(latest), sorted(connection.scalars(credits))
+    )
+
+
+def road_count(connection: Connection) -> int:
+    return connection.execute(select(func.count()).select_from(roads).where(standing(None))).scalar_one()

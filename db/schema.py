@@ -1,0 +1,187 @@
+"""The tables, as the migrations leave them. Geometry is EPSG:3857."""
+
+from typing import Any
+
+from geoalchemy2 import Geometry
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Date,
+    DateTime,
+    Double,
+    ForeignKey,
+    Identity,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Sequence,
+    Table,
+    Text,
+    Uuid,
+    func,
+    text,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+
+metadata = MetaData()
+CURRENT = text("until IS NULL")
+
+
+def _required(name: str, *details: Any, **options: Any) -> Column[Any]:
+    return Column(name, *details, nullable=False, **options)
+
+
+def _geometry(kind: str) -> Geometry:
+    return Geometry(kind, 3857, spatial_index=False)
+
+
+def _id() -> Column[int]:
+    return Column("id", BigInteger, Identity(), primary_key=True)
+
+
+def _versioned() -> list[Column[int]]:
+    """A version holds for the changesets in [since, until)."""
+    return [
+        Column("id", BigInteger, primary_key=True),
+        Column("since", BigInteger, primary_key=True),
+        Column("until", BigInteger),
+    ]
+
+
+# One row. Writers lock it and take `changeset + 1`, so changesets become visible in order, with no gaps.
+head = Table(
+    "head",
+    metadata,
+    _required("changeset", BigInteger),
+    _required("epoch", Uuid),  # tells this history from another with the same numbers, as after a restore
+)
+
+captures = Table(
+    "captures",
+    metadata,
+    _id(),
+    _required("fingerprint", Text),  # of its bytes, place and read options
+    _required("scene", JSONB),
+    Column("file_stamp", Text),  # size and time of a file that is read where it lies
+    Column("captured", Date),
+    _required("resolution_m", Double),
+    _required("footprint", _geometry("MULTIPOLYGON")),
+    _required("replaced", Boolean, server_default="false"),
+    Column("open_licence", Text),  # the credit for imagery that anyone may see
+    Index("captures_fingerprint", "fingerprint", unique=True, postgresql_where=text("NOT replaced")),
+    Index("captures_footprint", "footprint", postgresql_using="gist"),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    _id(),
+    _required("survey", Text),
+    _required("created", DateTime(timezone=True), server_default=func.now()),
+    _required("notes", ARRAY(Text)),
+)
+
+job_cells = Table(
+    "job_cells",
+    metadata,
+    Column("job", ForeignKey("jobs.id"), primary_key=True),
+    Column("x", Integer, primary_key=True),
+    Column("y", Integer, primary_key=True),
+    _required("captures", ARRAY(BigInteger)),  # those in the cell or its margin
+    _required("area_km2", Double),
+    _required("status", Text, server_default="queued"),
+    _required("progress", Double, server_default="0"),
+    Column("error", Text),
+)
+
+changesets = Table(
+    "changesets",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    _required("time", DateTime(timezone=True), index=True),
+    _required("action", Text),
+    Column("survey", Text, index=True),
+    Column("job", ForeignKey("jobs.id"), index=True),
+    Column("captured", Date),
+    Column("model", Text),
+    _required("bounds", _geometry("GEOMETRY")),
+    _required("summary", JSONB),  # count and length for each kind of change
+)
+
+road_ids, node_ids = Sequence("road_ids", metadata=metadata), Sequence("node_ids", metadata=metadata)
+
+nodes = Table(
+    "node_versions",
+    metadata,
+    *_versioned(),
+    _required("geom", _geometry("POINT")),
+    Index("node_versions_current", "id", unique=True, postgresql_where=CURRENT),
+)
+
+roads = Table(
+    "road_versions",
+    metadata,
+    *_versioned(),
+    _required("from_node", BigInteger),
+    _required("to_node", BigInteger),
+    _required("curve", _geometry("LINESTRING")),  # the four control points
+    _required("geom", _geometry("LINESTRING")),  # the line that is served
+    _required("width_m", Double),
+    _required("confidence", Double),
+    _required("status", Text),
+    _required("origin", Text),
+    _required("parents", ARRAY(BigInteger)),
+    Index("road_versions_current", "id", unique=True, postgresql_where=CURRENT),
+    Index("road_versions_from_node", "from_node", postgresql_where=CURRENT),
+    Index("road_versions_to_node", "to_node", postgresql_where=CURRENT),
+    Index("road_versions_current_geom", "geom", postgresql_using="gist", postgresql_where=CURRENT),
+    Index("road_versions_geom", "geom", postgresql_using="gist"),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    _id(),  # drawn under the head's lock, so a reader that pages by id misses none
+    _required("changeset", BigInteger, index=True),
+    _required("road", BigInteger, index=True),
+    _required("kind", Text),
+    _required("reason", Text),
+    Column("capture", BigInteger),
+    _required("parts", ARRAY(BigInteger)),
+    _required("length_m", Double),
+    _required("confidence", Double),
+    _required("geom", _geometry("LINESTRING")),
+    Column("geom_before", _geometry("LINESTRING")),  # only where it differs
+    Index("changes_geom", "geom", postgresql_using="gist"),
+    Index(
+        "changes_geom_before", "geom_before", postgresql_using="gist", postgresql_where=text("geom_before IS NOT NULL")
+    ),
+)
+
+# The key also makes a job that runs twice do nothing the second time.
+evidence = Table(
+    "evidence",
+    metadata,
+    Column("capture", ForeignKey("captures.id"), primary_key=True),
+    Column("x", Integer, primary_key=True),
+    Column("y", Integer, primary_key=True),
+    _required("job", ForeignKey("jobs.id")),
+    _required("since", BigInteger),  # the first changeset that could draw on it
+    _required("model", Text),
+    _required("grid", ARRAY(Double)),  # left, top, step, rows, columns
+    _required("data", LargeBinary),
+    Index("evidence_cell", "x", "y"),
+)
+
+# Outside the versions, so that seeing a road again writes no version.
+sightings = Table(
+    "sightings",
+    metadata,
+    Column("road", BigInteger, primary_key=True),
+    Column("capture", ForeignKey("captures.id"), primary_key=True),
+    _required("support", Double),
+)
+
+tokens = Table("tokens", metadata, Column("name", Text, primary_key=True), _required("sha256", Text))

@@ -1,0 +1,112 @@
+"""Write a revision as road versions, node versions and changes. Only `commit` calls this, under its lock."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import shapely
+from sqlalchemy import Connection, Sequence, func, select, text
+
+from ..optimizer import bezier
+from ..optimizer.grid import metres_per_unit
+from ..optimizer.revision import Revision
+from .connection import copy_rows
+from .geometry import hex_ewkb
+from .schema import node_ids, road_ids, roads
+
+TOLERANCE_M = 0.05  # half of what the interface promises
+
+_CLOSE_ROADS = text("""
+    UPDATE road_versions SET until = :changeset WHERE until IS NULL AND id = ANY(CAST(:ids AS bigint[]))
+    RETURNING from_node, to_node
+""")
+
+# A node lives while a road ends on it, and lies where that road ends.
+_UPDATE_NODES = [
+    text("""
+        CREATE TEMPORARY TABLE placed_nodes ON COMMIT DROP AS
+        SELECT id, coalesce(
+            (SELECT ST_StartPoint(curve) FROM road_versions WHERE until IS NULL AND from_node = node.id LIMIT 1),
+            (SELECT ST_EndPoint(curve) FROM road_versions WHERE until IS NULL AND to_node = node.id LIMIT 1)
+        ) AS geom FROM unnest(CAST(:ids AS bigint[])) AS node (id)
+    """),
+    text("""
+        UPDATE node_versions AS old SET until = :changeset FROM placed_nodes AS new
+        WHERE old.until IS NULL AND old.id = new.id AND old.id = ANY(CAST(:ids AS bigint[]))
+            AND old.geom IS DISTINCT FROM new.geom
+    """),
+    text("""
+        INSERT INTO node_versions (id, since, geom) SELECT id, :changeset, geom FROM placed_nodes WHERE geom IS NOT NULL
+        ON CONFLICT (id) WHERE until IS NULL DO NOTHING
+    """),
+]
+
+_NEW_CHANGES = text("""
+    CREATE TEMPORARY TABLE new_changes (
+        place int, road bigint, kind text, reason text, capture bigint, parts bigint[]
+    ) ON COMMIT DROP
+""")
+_INSERT_CHANGES = text("""
+    INSERT INTO changes (changeset, road, kind, reason, capture, parts, confidence, length_m, geom, geom_before)
+    SELECT :changeset, road, kind, reason, capture, parts, coalesce(new.confidence, old.confidence),
+        round(ST_Length(ST_Transform(coalesce(new.geom, old.geom), 4326)::geography)::numeric, 2),
+        coalesce(new.geom, old.geom), CASE WHEN NOT new.geom = old.geom THEN old.geom END
+    FROM new_changes
+    LEFT JOIN LATERAL (SELECT * FROM road_versions WHERE id = road AND since = :changeset LIMIT 1) AS new ON true
+    LEFT JOIN LATERAL (SELECT * FROM road_versions WHERE id = road AND until = :changeset LIMIT 1) AS old ON true
+    ORDER BY place
+""")
+
+
+def write_versions(connection: Connection, changeset: int, revision: Revision) -> None:
+    ends = [node for road in revision.roads for node in (road.from_node, road.to_node)]
+    road_id = _assign(connection, road_ids, (road.id for road in revision.roads))
+    node_id = _assign(connection, node_ids, ends)
+
+    closing = revision.retired + [road.id for road in revision.roads if road.id > 0]
+    touched = {
+        node for row in connection.execute(_CLOSE_ROADS, {"changeset": changeset, "ids": closing}) for node in row
+    }
+    if revision.roads:
+        curves = np.array([road.curve for road in revision.roads])
+        vertices, owner = bezier.flatten(curves, TOLERANCE_M / metres_per_unit(curves[:, 0, 1]))
+        shapes = zip(
+            hex_ewkb(shapely.linestrings(curves)), hex_ewkb(shapely.linestrings(vertices, indices=owner)), strict=True
+        )
+        columns = [
+            "id",
+            "since",
+            "from_node",
+            "to_node",
+            "curve",
+            "geom",
+            "width_m",
+            "confidence",
+            "status",
+            "origin",
+            "parents",
+        ]
+        rows = (
+            (road_id[road.id], changeset, node_id[road.from_node], node_id[road.to_node], *shape, road.width_m,
+             road.confidence, road.status.value, road.origin.value, list(road.parents))
+            for road, shape in zip(revision.roads, shapes, strict=True)
+        )  # fmt: skip
+        copy_rows(connection, roads.name, columns, rows)
+    for statement in _UPDATE_NODES:
+        connection.execute(statement, {"changeset": changeset, "ids": sorted(touched | set(node_id.values()))})
+
+    connection.execute(_NEW_CHANGES)
+    changes = (
+        (place, road_id.get(change.road, change.road), change.kind.value, change.reason, change.capture,
+         [road_id.get(part, part) for part in change.parts])
+        for place, change in enumerate(revision.changes)
+    )  # fmt: skip
+    copy_rows(connection, "new_changes", ["place", "road", "kind", "reason", "capture", "parts"], changes)
+    connection.execute(_INSERT_CHANGES, {"changeset": changeset})
+
+
+def _assign(connection: Connection, sequence: Sequence, ids: Iterable[int]) -> dict[int, int]:
+    """Each id's lasting value: its own, or a new one for a placeholder."""
+    lasting = {id: id for id in ids}
+    placeholders = [id for id in lasting if id < 0]
+    fresh = connection.scalars(select(sequence.next_value()).select_from(func.generate_series(1, len(placeholders))))
+    return lasting | dict(zip(placeholders, fresh, strict=True))

@@ -1,0 +1,108 @@
+"""Real parts: one embedded PostGIS for the run, with a fresh database for each test."""
+
+import os
+import subprocess
+import sys
+import uuid
+from contextlib import ExitStack
+from pathlib import Path
+
+import httpx
+import psycopg
+import pytest
+from psycopg.conninfo import make_conninfo
+
+from roadstream import migrations
+from roadstream.db.connection import engine_for
+from roadstream.db.embedded import EmbeddedDatabase
+from roadstream.tileserver.http.server import claim_port, running_server, url_of
+from roadstream.tileserver.settings import Settings
+from roadstream.tileserver.store import open_store
+
+TOKEN = "test-token"
+ROADSTREAM = str(Path(sys.executable).with_name("roadstream"))
+
+
+def pytest_configure():
+    for name in [name for name in os.environ if name.startswith("ROADSTREAM_") and name != "ROADSTREAM_TEST_DATA"]:
+        del os.environ[name]  # tests must never reach the developer's own map
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not (folder := os.environ.get("ROADSTREAM_TEST_DATA")):
+        pytest.skip("ROADSTREAM_TEST_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    database = EmbeddedDatabase(tmp_path_factory.mktemp("cluster"))
+    with database.in_use(), psycopg.connect(database.conninfo, autocommit=True) as admin:
+        admin.execute("CREATE DATABASE migrated")
+        engine = engine_for(make_conninfo(database.conninfo, dbname="migrated"))
+        migrations.upgrade(engine)
+        engine.dispose()
+        yield database.conninfo, admin
+
+
+@pytest.fixture
+def new_store(cluster, tmp_path):
+    conninfo, admin = cluster
+    with ExitStack() as stack:
+
+        def make():
+            name = f"test_{uuid.uuid4().hex}"
+            admin.execute(f"CREATE DATABASE {name} TEMPLATE migrated")
+            stack.callback(admin.execute, f"DROP DATABASE {name} WITH (FORCE)")
+            settings = Settings(home=tmp_path / name, database_url=make_conninfo(conninfo, dbname=name), token=TOKEN)
+            return stack.enter_context(open_store(settings))
+
+        yield make
+
+
+@pytest.fixture
+def store(new_store):
+    return new_store()
+
+
+@pytest.fixture
+def serve():
+    """Start a real server, and return a client for it."""
+    with ExitStack() as stack:
+
+        def start(settings):
+            listener = stack.enter_context(claim_port("127.0.0.1", 0))
+            client = httpx.Client(base_url=url_of(listener), timeout=60)
+            stack.enter_context(running_server(settings, listener))
+            return stack.enter_context(client)
+
+        yield start
+
+
+@pytest.fixture
+def web(serve, store):
+    return serve(store.settings)
+
+
+class CommandLine:
+    def __init__(self, folder, **settings):
+        self.folder = folder
+        self.env = os.environ | {f"ROADSTREAM_{name.upper()}": str(value) for name, value in settings.items()}
+
+    def __call__(self, *arguments, code=0):
+        command = [ROADSTREAM, *map(str, arguments)]
+        result = subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True, timeout=900)
+        assert result.returncode == code, result.stderr
+        assert "Traceback" not in result.stderr
+        return result
+
+    def start(self, *arguments):
+        command = [ROADSTREAM, *map(str, arguments)]
+        return subprocess.Popen(command, env=self.env, cwd=self.folder, stdout=subprocess.PIPE, text=True)
+
+
+@pytest.fixture
+def cli(store, tmp_path):
+    """The installed command, on the same map as `store`."""
+    return CommandLine(tmp_path, home=store.settings.home, database_url=store.conninfo, token=TOKEN)

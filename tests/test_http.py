@@ -1,0 +1,153 @@
+import hashlib
+import io
+import stat
+from datetime import UTC, datetime, timedelta
+
+import mercantile
+import numpy as np
+import pytest
+import rasterio.shutil
+from conftest import TOKEN
+from ground import GRID, STREET, Ground, changes, ingest, kinds, queue, roads, run
+from PIL import Image
+
+GROUND, AUTH = Ground(), {"authorization": f"Bearer {TOKEN}"}
+
+
+@pytest.fixture
+def updated(store, tmp_path):
+    ingest(store, GROUND.mask(tmp_path / "a.tif", GRID), captured="2024-05-01", survey="it's <b>first</b>")
+    return ingest(store, GROUND.mask(tmp_path / "b.tif", [*GRID, STREET]), captured="2025-05-01")
+
+
+def test_an_upload_is_stored_queued_and_applied(web, store, tmp_path):
+    body = GROUND.mask(tmp_path / "a.tif", GRID).read_bytes()
+    response = web.post("/imagery?captured=2025-03-01&mask=true", content=body, headers=AUTH)
+    assert response.status_code == 202
+    assert [path.name for path in store.settings.imagery.iterdir()] == [hashlib.sha256(body).hexdigest()]
+    assert web.get(response.headers["location"]).json()["status"] == "queued"
+    run(store, response.json()["job"])
+    job = web.get(f"/jobs/{response.json()['job']}").json()
+    assert (job["status"], job["progress"]) == ("done", 1)
+    changeset = web.get(f"/changesets/{job['changesets'][0]}").json()
+    assert (changeset["captured"], changeset["model"]) == ("2025-03-01", "mask")
+    assert changeset["summary"]["added"]["count"] > 0
+
+
+@pytest.mark.parametrize("headers", [{}, {"authorization": "Bearer wrong"}, {"authorization": "Bearer é".encode()}])
+def test_writes_and_stored_imagery_need_the_token(web, store, headers):
+    assert web.post("/imagery", content=b"x", headers=headers).status_code == 401
+    assert web.get("/imagery/16/1/1", headers=headers).status_code == 401
+    assert not store.settings.imagery.exists()
+
+
+def test_the_first_start_makes_a_private_token_and_stores_only_its_hash(serve, store):
+    web = serve(store.settings.model_copy(update={"token": None}))
+    path = store.settings.home / "token"
+    token = path.read_text().strip()
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert web.get("/imagery/access", headers={"authorization": f"Bearer {token}"}).json()["token"]
+    assert not web.get("/imagery/access", headers=AUTH).json()["token"]
+    with store.engine.connect() as connection:
+        assert token not in str(connection.exec_driver_sql("SELECT * FROM tokens").all())
+
+
+def test_bad_uploads_are_refused_with_the_cause_and_not_kept(serve, store, tmp_path):
+    web = serve(store.settings.model_copy(update={"max_upload_mb": 1}))
+    good = GROUND.mask(tmp_path / "a.tif", GRID)
+    rasterio.shutil.copy(good, tmp_path / "a.vrt", driver="VRT")
+    with rasterio.open(pointing := GROUND.mask(tmp_path / "b.tif", GRID), "r+") as file:
+        file.update_tags(ns="OVERVIEWS", OVERVIEW_FILE=str(good))
+    for body, status, cause in [
+        (b"", 400, "empty"),
+        (b"hello", 400, "not an image"),
+        (good.read_bytes()[:99_000], 400, "cut off"),
+        ((tmp_path / "a.vrt").read_bytes(), 400, "not an image"),
+        (pointing.read_bytes(), 400, "another file"),
+        (bytes(1_100_000), 413, "limit of 1 MB"),
+        (iter([bytes(600_000)] * 2), 413, "limit of 1 MB"),
+    ]:
+        response = web.post("/imagery", content=body, headers=AUTH)
+        assert (response.status_code, cause in response.json()["detail"]) == (status, True)
+    assert list(store.settings.imagery.iterdir()) == []
+    assert web.get("/jobs/1").status_code == 404
+
+
+def test_imagery_tiles_show_the_latest_capture_or_an_earlier_one(web, store, tmp_path):
+    for year, grey in ((2025, 200), (2020, 60)):
+        path = GROUND.write(tmp_path / f"{year}.tif", np.full((3, 500, 500), grey, "uint8"))
+        queue(store, path, captured=f"{year}-01-01", mask=False)
+    url = "/imagery/{z}/{x}/{y}".format(**mercantile.tile(*GROUND.lonlat(250, 250), 18)._asdict())
+    for query, grey in (("", 200), ("?captured=2021-01-01", 60)):
+        assert np.mean(
+            Image.open(io.BytesIO(web.get(url + query, headers=AUTH).content)).convert("L")
+        ) == pytest.approx(grey, abs=2)
+    assert web.get(f"{url}?captured=2001-01-01", headers=AUTH).status_code == 204
+
+
+def test_changes_filter_by_area_time_kind_and_survey(web, store, updated):
+    def found(**query):
+        return web.get("/changes", params=query).raise_for_status().json()["features"]
+
+    everything, first = changes(store), updated.changesets[0]
+    later = [change for change in everything if change["properties"]["changeset"] >= first]
+    earlier = everything[: -len(later)]
+    assert found() == everything
+    assert kinds(found(bbox=GROUND.bbox(230, 150, 280, 200))) == {("added", "new")}
+    assert found(bbox="-170, -10, -160, 10") == found(tile="14/0/0") == found(bbox="170,-90,-170,90") == []
+    assert found(bbox="-180,-90,180,90") == found(tile="0/0/0") == everything
+    assert (
+        found(since=first - 1)
+        == found(since=later[0]["properties"]["time"])
+        == found(captured_from="2025-01-01")
+        == later
+    )
+    assert found(until=first - 1) == found(until=earlier[-1]["properties"]["time"]) == earlier
+    assert found(survey="it's <b>first</b>") == found(captured_to="2024-05-01") == earlier
+    made = datetime.fromisoformat(later[-1]["properties"]["time"]).astimezone(UTC).date()
+    assert (found(until=made), found(since=made + timedelta(1))) == (everything, [])
+    assert {kind for kind, _ in kinds(found(kind="split"))} == {"split"}
+    assert found(min_length=100) == [change for change in everything if change["properties"]["length_m"] >= 100]
+
+
+def test_a_kept_next_link_resumes_the_feed(web, store, tmp_path):
+    def read_on(link):
+        features = []
+        while (page := web.get(link).json())["next"]:
+            features, link = features + page["features"], page["next"]
+        return features, link
+
+    ingest(store, GROUND.mask(tmp_path / "a.tif", GRID))
+    first, link = read_on("/changes?limit=7")
+    ingest(store, GROUND.mask(tmp_path / "b.tif", [*GRID, STREET]))
+    second, _ = read_on(link)
+    assert second
+    assert first + second == changes(store)
+
+
+def test_roads_by_area_id_and_moment(web, store, updated):
+    assert web.get("/roads").json()["features"] == roads(store)
+    area = {"bbox": GROUND.bbox(230, 150, 280, 170)}
+    (street,) = web.get("/roads", params=area).json()["features"]
+    assert web.get(f"/roads/{street['id']}").json() == street
+    assert street["properties"]["control_points"][::3] == [street["geometry"]["coordinates"][end] for end in (0, -1)]
+    assert web.get("/roads", params=area | {"at": updated.changesets[0] - 1}).json()["features"] == []
+    assert [
+        changeset["id"] for changeset in web.get("/changesets", params=area).json()["changesets"]
+    ] == updated.changesets
+
+
+def test_bad_queries_name_the_value(web):
+    for query in (
+        "bbox=1,2,3",
+        "bbox=0,nan,1,1",
+        "bbox=0,50,1,40",
+        "since=05/06/2024",
+        "kind=built",
+        "tile=1/2",
+        "survey=%00",
+    ):
+        response = web.get(f"/changes?{query}")
+        assert (response.status_code, response.json()["detail"].split(":")[0]) == (400, query.split("=")[0])
+    assert [web.get(f"/{path}/7").status_code for path in ("roads", "changesets", "jobs")] == [404] * 3
+    assert [web.get(path).status_code for path in ("/healthz", "/docs", "/openapi.json", "/style.json")] == [200] * 4

@@ -1,0 +1,56 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from ...optimizer.errors import RoadstreamError
+from . import admin, ingest, queries, run
+
+app = typer.Typer(
+    help="Keep a road map current from imagery, and serve it as vector tiles with a history.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    run.up,
+    run.serve,
+    run.worker,
+    ingest.ingest,
+    queries.history,
+    queries.export,
+    admin.status,
+    admin.token,
+):
+    app.command()(command)
+app.add_typer(admin.db, name="db")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logging.basicConfig(format="%(message)s")
+    # These report lost connections with tracebacks; the worker says so in a line.
+    for name in ("procrastinate", "psycopg"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    try:
+        app()
+    except Exception as error:
+        sys.exit(f"roadstream: {_explain(error)}")
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, RoadstreamError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    import psycopg
+
+    cause = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's errors
+    if isinstance(cause, psycopg.Error):
+        where = "ROADSTREAM_DATABASE_URL" if os.environ.get("ROADSTREAM_DATABASE_URL") else "the embedded database"
+        return f"{where}: {str(cause).splitlines()[0]}"
+    raise error

@@ -1,0 +1,74 @@
+"""Commands that run until they are stopped."""
+
+import shlex
+import signal
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from .ingest import check_files, follow, or_exit
+from .opening import the_store
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")]
+
+
+def up(
+    imagery: Annotated[
+        list[str] | None, typer.Argument(help="Files, folders or URLs to ingest.", show_default=False)
+    ] = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Map real imagery of Rotterdam, and show an update.")] = False,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+) -> None:
+    """Run everything on one machine: the database, a worker and the server."""
+    from ..access import write_token
+    from ..demo import demo_surveys
+    from ..http.server import claim_port, running_server, url_of
+    from ..ingest.submit import submit
+    from ..ingest.worker import running_worker
+
+    with suppress(KeyboardInterrupt), claim_port(host, port) as listener:
+        deliveries, all_good = check_files(imagery or [])
+        or_exit(all_good or bool(deliveries))
+        with the_store(demo=demo) as store, running_worker(store):
+            for survey, scenes in demo_surveys(store.settings) if demo else []:
+                or_exit(follow(store, submit(store, scenes, None, survey), has_worker=True, notes=False))
+            with running_server(store.settings, listener):
+                # Logs outlive a terminal, and travel further.
+                fragment = f"#token={write_token(store)}" if sys.stdout.isatty() else ""
+                print(f"Roadstream is at {url_of(listener)}{fragment}")
+                if demo:
+                    home, program = shlex.quote(str(store.settings.home)), shlex.quote(sys.argv[0])
+                    print(f"To add your own imagery: ROADSTREAM_HOME={home} {program} ingest FILE --captured DATE")
+                sys.stdout.flush()
+                if deliveries:
+                    follow(store, submit(store, deliveries, None, None), has_worker=True)
+                signal.pause()
+
+
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    workers: Annotated[int, typer.Option(min=1, help="How many server processes.")] = 1,
+) -> None:
+    """Run the HTTP server alone."""
+    from ..http.server import claim_port, serve_in_processes, url_of
+
+    with suppress(KeyboardInterrupt), claim_port(host, port) as listener, the_store():
+        print(f"Roadstream is at {url_of(listener)}", flush=True)
+        serve_in_processes(listener, workers)
+
+
+def worker(device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None) -> None:
+    """Run a worker alone."""
+    from ...optimizer.devices import choose_devices
+    from ..ingest.worker import running_worker
+
+    if device not in (None, "auto", "cpu"):
+        choose_devices(str(device))  # fail now, rather than fail every job
+    with suppress(KeyboardInterrupt), the_store(device=device) as store, running_worker(store):
+        print("The worker is waiting for imagery.", flush=True)
+        signal.pause()

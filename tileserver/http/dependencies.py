@@ -1,0 +1,63 @@
+"""What routes ask FastAPI to hand them."""
+
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Path, Query, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from ...db.filters import Filters, Moment
+from .. import parsing
+from ..access import is_write_token
+from ..store import Store
+
+MOMENT = "A changeset id, or an ISO date or time"
+
+
+async def _store(request: Request) -> Store:
+    return request.state.store
+
+
+TheStore = Annotated[Store, Depends(_store)]
+
+
+def _has_token(
+    store: TheStore, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+) -> bool:
+    return bearer is not None and is_write_token(store, bearer.credentials)
+
+
+HasToken = Annotated[bool, Depends(_has_token)]
+
+
+def require_token(has_token: HasToken) -> None:
+    if not has_token:
+        detail = "this needs the header 'Authorization: Bearer TOKEN'; `roadstream token` prints the token"
+        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+async def _filters(
+    bbox: Annotated[str | None, Query(description="West, south, east, north in degrees")] = None,
+    tile: Annotated[str | None, Query(description="z/x/y")] = None,
+    since: Annotated[str | None, Query(description=MOMENT)] = None,
+    until: Annotated[str | None, Query(description=MOMENT)] = None,
+    kind: Annotated[str | None, Query(description="Kinds of change, separated by commas")] = None,
+    survey: str | None = None,
+    captured_from: str | None = None,
+    captured_to: str | None = None,
+    min_length: Annotated[float | None, Query(description="Metres")] = None,
+    min_confidence: float | None = None,
+) -> Filters:
+    return parsing.filters(
+        bbox, tile, since, until, kind, survey, captured_from, captured_to, min_length, min_confidence
+    )
+
+
+async def _at(at: Annotated[str | None, Query(description=MOMENT)] = None) -> Moment | None:
+    return parsing.moment("at", at)
+
+
+TheFilters = Annotated[Filters, Depends(_filters)]
+At = Annotated[Moment | None, Depends(_at)]
+Id = Annotated[int, Path(ge=0, le=parsing.MAX_ID)]
+After = Annotated[int, Query(ge=0, le=parsing.MAX_ID, description="The last id of the page before")]
+Limit = Annotated[int, Query(ge=1, le=100_000)]

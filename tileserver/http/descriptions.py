@@ -1,0 +1,73 @@
+"""Routes that describe the service: TileJSON, a MapLibre style, and health."""
+
+import math
+from typing import Any
+
+from fastapi import APIRouter, Request
+
+from ...db.commit import current
+from ...db.overview import overview
+from ...db.tiles import ZOOMS
+from .dependencies import TheStore
+
+router = APIRouter()
+
+FIELDS = dict.fromkeys(["from_node", "to_node", "width_m", "confidence", "changeset"], "Number")
+FIELDS |= dict.fromkeys(["status", "origin"], "String")
+
+
+@router.get("/tiles.json", summary="TileJSON 3")
+def tilejson(request: Request, store: TheStore) -> dict[str, Any]:
+    with store.engine.connect() as connection:
+        known = overview(connection)
+    described = {
+        "tilejson": "3.0.0",
+        "name": "Roadstream",
+        "tiles": [f"{request.base_url}tiles/{{z}}/{{x}}/{{y}}.mvt"],
+        "minzoom": ZOOMS[0],
+        "maxzoom": ZOOMS[-1],
+        "attribution": "; ".join(known.credits),
+        "vector_layers": [{"id": layer, "fields": FIELDS} for layer in ("roads", "proposed")],
+    }
+    if known.bounds and known.latest:
+        described["bounds"] = known.bounds
+        west, south, east, north = known.latest
+        span = max(east - west, (north - south) / math.cos(math.radians(north)), 1e-4)
+        left, bottom, right, top = known.bounds  # TileJSON wants the centre within them
+        centre = [min(max((west + east) / 2, left), right), min(max((south + north) / 2, bottom), top)]
+        described["center"] = [*centre, min(int(math.log2(360 / span) + 0.4), 17)]
+    return described
+
+
+@router.get("/style.json", summary="A MapLibre style")
+def style(request: Request, store: TheStore) -> dict[str, Any]:
+    def line(id: str, layer: str, colour: Any, extra_px: float = 0, **paint: Any) -> dict[str, Any]:
+        width = ["interpolate", ["exponential", 1.5], ["zoom"], 10, 0.6 + extra_px / 2, 18, 4 + extra_px]
+        return {
+            "id": id,
+            "type": "line",
+            "source": "roadstream",
+            "source-layer": layer,
+            "layout": {"line-cap": "round", "line-join": "round"},
+            "paint": {"line-color": colour, "line-width": width, **paint},
+        }
+
+    centre = tilejson(request, store).get("center")
+    return {
+        "version": 8,
+        "name": "Roadstream",
+        **({"center": centre[:2], "zoom": centre[2]} if centre else {}),
+        "sources": {"roadstream": {"type": "vector", "url": str(request.url_for("tilejson"))}},
+        "layers": [
+            {"id": "background", "type": "background", "paint": {"background-color": "#171c22"}},
+            line("casing", "roads", "#171c22", 2.5, **{"line-opacity": 0.6}),
+            line("roads", "roads", ["match", ["get", "status"], "doubtful", "#ff7a59", "#ffd84d"]),
+            line("proposed", "proposed", "#59c7ff", **{"line-dasharray": [1.5, 2]}),
+        ],
+    }
+
+
+@router.get("/healthz", summary="200 while the database answers")
+def healthz(store: TheStore) -> dict[str, Any]:
+    with store.engine.connect() as connection:
+        return {"status": "ok", "changeset": current(connection)}

@@ -1,0 +1,1 @@
+"""From a file to a changeset: check it, queue its cells, and update each."""

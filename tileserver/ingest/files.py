@@ -1,0 +1,90 @@
+"""Files and URLs that the operator names. They are read where they lie."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ...db.captures import Delivery, StoredCapture
+from ...optimizer.errors import BadInput
+from ...optimizer.imagery.inspection import inspect
+from ...optimizer.imagery.scene import Scene, Source
+
+EXTENSIONS = {".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg", ".webp", ".img", ".vrt"}
+
+
+def is_url(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
+def find_sources(given: Iterable[str]) -> Iterator[Source | BadInput]:
+    """Each file, URL, and image under each folder; or what is wrong with it."""
+    for name in given:
+        path = Path(name).expanduser()
+        if is_url(name):
+            parts = urlsplit(name)  # its credentials and query stay out of messages
+            yield Source(name, f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}")
+        elif path.is_dir():
+            found = [
+                file
+                for file in sorted(path.rglob("*"))
+                if file.suffix.lower() in EXTENSIONS
+                and not file.is_dir()
+                and not any(part.startswith(".") for part in file.relative_to(path).parts)
+            ]
+            yield from (Source(str(file.absolute()), str(file)) for file in found)
+            if not found:
+                yield BadInput(f"{name}: the folder holds no imagery ({', '.join(sorted(EXTENSIONS))})")
+        elif path.exists():
+            yield Source(str(path.absolute()), name)
+        else:
+            yield BadInput(f"{name}: no such file or folder")
+
+
+def deliver(source: Source) -> Delivery:
+    """Check a file and identify it."""
+    stamp = None if is_url(source.location) else _stamp(source)
+    scene = inspect(source)
+    return Delivery(scene, fingerprint(scene, _sha256(source)), stamp)
+
+
+def fingerprint(scene: Scene, sha256: str) -> str:
+    """A capture is its bytes, place and read options."""
+    identity = f"{sha256} {scene.footprint.place} {scene.source.is_mask} {scene.tones.bands}"
+    return hashlib.sha256(identity.encode()).hexdigest()
+
+
+def readable(stored: StoredCapture, imagery: Path) -> Scene:
+    """A registered capture's scene, if its file is still what it was. `imagery` is the folder of uploads."""
+    source = stored.scene.source
+    if source.uploaded:
+        return replace(stored.scene, source=replace(source, location=str(imagery / source.location)))
+    if stored.file_stamp and stored.file_stamp != _stamp(source):
+        raise BadInput(f"{source.name}: has changed since it was queued; ingest it again")
+    return stored.scene
+
+
+def _stamp(source: Source) -> str:
+    try:
+        status = Path(source.location).stat()
+    except OSError as error:
+        raise BadInput(f"{source.name}: cannot be read: {os.strerror(error.errno or 0)}") from error
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _sha256(source: Source) -> str:
+    if not is_url(source.location):
+        with Path(source.location).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    import httpx
+
+    digest = hashlib.sha256()
+    try:
+        with httpx.stream("GET", source.location, follow_redirects=True, timeout=60) as response:
+            for chunk in response.raise_for_status().iter_bytes():
+                digest.update(chunk)
+    except httpx.HTTPError as error:
+        raise BadInput(f"{source.name}: the download failed ({type(error).__name__})") from error
+    return digest.hexdigest()

@@ -1,0 +1,125 @@
+"""Values as people type them, for both the command line and HTTP."""
+
+import math
+import re
+from datetime import UTC, date, datetime, time, timedelta
+
+import mercantile
+import shapely
+
+from ..db.filters import Filters, Moment
+from ..optimizer.errors import BadInput
+from ..optimizer.grid import Bounds
+from ..optimizer.revision import Kind
+
+MAX_ID = 2**63 - 1
+MAX_ZOOM = 24
+MAX_LATITUDE = 85.06  # just past the edge of web maps
+
+
+def _datetime(name: str, text: str) -> datetime:
+    # A "+" that was not escaped in a URL arrives as a space.
+    text = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text.strip())
+    try:
+        parsed = datetime.fromisoformat(text)
+    except ValueError:
+        raise BadInput(
+            f"{name}: {text!r} is not an ISO date or time, such as 2026-05-31 or 2026-05-31T14:00Z"
+        ) from None
+    if not 1800 <= parsed.year <= 2999:
+        raise BadInput(f"{name}: the year of {text!r} is out of range")
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def day(name: str, text: str | None) -> date | None:
+    return _datetime(name, text).date() if text else None
+
+
+def moment(name: str, text: str | None, *, start: bool = False) -> Moment | None:
+    """A changeset id or a time. A bare date means the end of that day, or with `start` its beginning."""
+    if not text:
+        return None
+    text = text.strip()
+    if re.fullmatch(r"[0-9]{1,18}", text):
+        return int(text)
+    parsed = _datetime(name, text)
+    if start:
+        return parsed - timedelta(microseconds=1)
+    return parsed if len(text) > len("2026-05-31") else datetime.combine(parsed, time.max, UTC)
+
+
+def bbox(text: str) -> shapely.Geometry:
+    """West may exceed east, across the antimeridian."""
+    try:
+        west, south, east, north = map(float, re.split(r"\s*,\s*|\s+", text.strip().strip("[]() ")))
+    except ValueError:
+        raise BadInput(f"bbox: {text!r} is not four numbers: west, south, east, north") from None
+    if not (abs(west) <= 180 and abs(east) <= 180 and -90 <= south <= north <= 90):
+        raise BadInput(f"bbox: {text!r} is not west, south, east, north in degrees")
+    south, north = (max(-MAX_LATITUDE, min(MAX_LATITUDE, latitude)) for latitude in (south, north))
+    spans = [(west, east)] if west <= east else [(west, 180), (-180, east)]
+    corners = [[mercantile.xy(left, south), mercantile.xy(right, north)] for left, right in spans]
+    return shapely.union_all(shapely.envelope(shapely.multipoints(corners)))
+
+
+def tile(z: int, x: int, y: int) -> Bounds:
+    if not (0 <= z <= MAX_ZOOM and 0 <= x < 2**z and 0 <= y < 2**z):
+        raise BadInput(f"there is no tile {z}/{x}/{y}: zoom runs to {MAX_ZOOM}, and x and y stay under 2 to that power")
+    return Bounds.of_tile(z, x, y)
+
+
+def bands(text: str | None) -> tuple[int, ...] | None:
+    if not text:
+        return None
+    if not re.fullmatch(r"\s*[0-9]{1,3}(\s*[, ]\s*[0-9]{1,3}){2}\s*", text):
+        raise BadInput(f"bands: {text!r} is not the numbers of the red, green and blue bands, such as 3,2,1")
+    return tuple(map(int, re.findall(r"[0-9]+", text)))
+
+
+def label(name: str, text: str | None) -> str | None:
+    if text and (len(text) > 200 or not text.isprintable()):
+        raise BadInput(f"{name}: must be at most 200 printable characters")
+    return text or None
+
+
+def _kinds(text: str | None) -> tuple[Kind, ...]:
+    try:
+        return tuple(Kind(word.strip().lower()) for word in text.split(",")) if text else ()
+    except ValueError:
+        raise BadInput(f"kind: {text!r} is not among {', '.join(Kind)}") from None
+
+
+def _number(name: str, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise BadInput(f"{name}: must be a finite number")
+    return value
+
+
+def filters(
+    bbox_text: str | None = None,
+    tile_text: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    kind: str | None = None,
+    survey: str | None = None,
+    captured_from: str | None = None,
+    captured_to: str | None = None,
+    min_length: float | None = None,
+    min_confidence: float | None = None,
+) -> Filters:
+    areas = [bbox(bbox_text)] if bbox_text else []
+    if tile_text:
+        if not (match := re.fullmatch(r"([0-9]{1,2})/([0-9]{1,9})/([0-9]{1,9})", tile_text.strip())):
+            raise BadInput(f"tile: {tile_text!r} is not z/x/y")
+        areas.append(shapely.box(*tile(*map(int, match.groups()))))
+    return Filters(
+        area=shapely.intersection_all(areas) if areas else None,
+        since=moment("since", since, start=True),
+        until=moment("until", until),
+        kinds=_kinds(kind),
+        survey=label("survey", survey),
+        captured_from=day("captured_from", captured_from),
+        captured_to=day("captured_to", captured_to),
+        min_length_m=_number("min_length", min_length),
+        min_confidence=_number("min_confidence", min_confidence),
+    )
