@@ -60,7 +60,7 @@ def register(connection: Connection, delivery: Delivery, captured: date | None) 
     return capture_of(connection.execute(row.returning(captures)).one())
 
 
-def capture_of(row: Row[Any]) -> Capture:
+def capture_of(row: Row[*tuple[Any, ...]]) -> Capture:
     return Capture(row.id, row.captured, row.resolution_m, row.replaced)
 
 

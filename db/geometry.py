@@ -28,7 +28,7 @@ def geojson(column: ColumnElement[Any]) -> ColumnElement[Any]:
 
 
 def json_object(**members: Any) -> ColumnElement[Any]:
-    pairs = ((literal_column(f"'{name}'"), value) for name, value in members.items())
+    pairs = ((literal_column(f"'{name}'", Text), value) for name, value in members.items())
     return func.json_build_object(*(item for pair in pairs for item in pair), type_=JSON)
 
 

@@ -49,7 +49,7 @@ def _page(
 
 def change_features(
     connection: Connection, filters: Filters, after: int = 0, limit: int | None = None, newest: bool = False
-) -> Iterator[Row[Any]]:
+) -> Iterator[Row[Any, str]]:
     """Rows of id and GeoJSON text, oldest first unless `newest`."""
     feature = geometry.feature(
         changes.c.id,
@@ -70,7 +70,7 @@ def change_features(
 
 def changeset_objects(
     connection: Connection, filters: Filters, after: int = 0, limit: int | None = None, newest: bool = False
-) -> Iterator[Row[Any]]:
+) -> Iterator[Row[Any, str]]:
     """Rows of id and JSON text, for the changesets that hold a change that passes the filters."""
     described = geometry.json_object(
         **{

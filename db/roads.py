@@ -37,7 +37,7 @@ def roads_in(connection: Connection, bounds: Bounds) -> list[Road]:
 
 def road_features(
     connection: Connection, filters: Filters, at: Moment | None = None, after: int = 0, limit: int | None = None
-) -> Iterator[Row[Any]]:
+) -> Iterator[Row[Any, str]]:
     """Rows of id and GeoJSON text, by id."""
     feature = geometry.feature(
         roads.c.id,

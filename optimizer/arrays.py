@@ -10,7 +10,7 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 
-def norm(vectors: Floats) -> Floats:
+def norm(vectors: Floats | Ints) -> Floats:
     """Lengths of (..., 2) vectors."""
     return np.hypot(vectors[..., 0], vectors[..., 1])
 

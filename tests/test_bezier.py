@@ -4,7 +4,7 @@ import shapely
 import torch
 
 from roadstream.optimizer import bezier
-from roadstream.optimizer.doge.diffalign.losses import control_points
+from roadstream.optimizer.doge.diffalign.priors import control_points
 from roadstream.optimizer.doge.draft import Draft
 from roadstream.optimizer.graph import BezierGraph
 

@@ -9,7 +9,8 @@ import torch
 from ground import assert_matches, draw
 
 from roadstream.optimizer import bezier
-from roadstream.optimizer.doge.diffalign import losses
+from roadstream.optimizer.doge.diffalign import priors
+from roadstream.optimizer.doge.diffalign.image_losses import _weighted, image_loss
 from roadstream.optimizer.doge.draft import Draft
 from roadstream.optimizer.doge.loop import optimize
 from roadstream.optimizer.doge.settings import DogeSettings
@@ -47,13 +48,24 @@ def image_of(lines):
 
 
 def test_losses_have_the_papers_values():
-    rendered = torch.tensor([0.0, 0.5, 1.75])
-    assert losses.cover_loss(rendered.clamp(max=1), torch.ones(3)) == 1.25
-    assert losses.overlap_loss(rendered, rendered.clamp(max=1)) == 0.75
+    rendered = torch.tensor([0.0, 0.5, 1.75], requires_grad=True)
+    assert image_loss(rendered, torch.ones(3), 1.0, 0.0) == 1.25
+    assert image_loss(rendered, torch.ones(3), 0.0, 1.0) == 0.75
     bend, corner = [[-1, 0], [math.cos(0.3), math.sin(0.3)]], [[-1, 0], [0, 1]]
-    assert losses.g1_loss(torch.tensor([bend, corner]), 45) == pytest.approx(1 - math.cos(0.3), abs=1e-6)
-    assert losses.offset_loss(torch.tensor([[-8.0, 2]]), torch.tensor([[10.0]]), 0.5) == pytest.approx(math.expm1(0.3))
-    assert losses.spacing_loss(torch.tensor([[1 / 3, 1 / 6]])) == pytest.approx(0.25)
+    assert priors.g1_loss(torch.tensor([bend, corner]), 45) == pytest.approx(1 - math.cos(0.3), abs=1e-6)
+    assert priors.offset_loss(torch.tensor([[-8.0, 2]]), torch.tensor([[10.0]]), 0.5) == pytest.approx(math.expm1(0.3))
+    assert priors.spacing_loss(torch.tensor([[1 / 3, 1 / 6]])) == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("scale", [1, 3])
+def test_the_image_losses_agree_with_autograd_in_both_their_forms(scale):
+    rendered, target = torch.rand(2, 999, generator=torch.Generator().manual_seed(0)) * torch.tensor([[2], [1]])
+    rendered.requires_grad_()
+    plain = (rendered.clamp(max=1) - target).square().sum() + 0.3 * (rendered - 1).relu().sum()
+    fused, (slopes,) = image_loss(rendered, target, 1.0, 0.3), torch.autograd.grad(plain, rendered)
+    torch.testing.assert_close(fused, plain, rtol=1e-5, atol=0)
+    torch.testing.assert_close(torch.autograd.grad(fused * scale, rendered)[0], slopes * scale)
+    torch.testing.assert_close(_weighted(rendered, target, 1.0, 0.3)[1], slopes)
 
 
 def test_near_nodes_merge_at_their_midpoint():

@@ -44,8 +44,8 @@ class Draft(BezierGraph):
         edges = self.edges
         nodes = self.ends[edges].ravel()
         halves = np.flatnonzero(self.degree()[nodes] == 2)
-        halves = halves[np.argsort(nodes[halves], kind="stable")].reshape(-1, 2)
-        return edges[halves // 2], halves % 2
+        pairs = halves[np.argsort(nodes[halves], kind="stable")].reshape(-1, 2)
+        return edges[pairs // 2], pairs % 2
 
     def curve(self, edge: int) -> Floats:
         return np.vstack([self.xy[self.ends[edge, 0]], self.inner[edge], self.xy[self.ends[edge, 1]]])

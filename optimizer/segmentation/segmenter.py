@@ -59,4 +59,4 @@ def _spans(wanted: Bools) -> list[slice]:
 
 
 def _windows(seen: Bools) -> list[tuple[slice, slice]]:
-    return [(rows, columns) for rows in _spans(seen.any(1)) for columns in _spans(seen[rows].any(0))]
+    return [(rows, columns) for rows in _spans(np.any(seen, axis=1)) for columns in _spans(np.any(seen[rows], axis=0))]

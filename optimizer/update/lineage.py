@@ -48,8 +48,10 @@ def revision_of(draft: Draft, stored: Sequence[Road], grid: Grid, view: Comparis
             )
         else:
             old = stored[source]
-            geometry = {"id": road.id, "from_node": road.from_node, "to_node": road.to_node, "curve": road.curve}
-            road = replace(old, **geometry, parents=old.parents if whole else (old.id,))
+            parents = old.parents if whole else (old.id,)
+            road = replace(
+                old, id=road.id, from_node=road.from_node, to_node=road.to_node, curve=road.curve, parents=parents
+            )
             if not whole:
                 parts.setdefault(source, []).append(edge)
             if not draft.frozen[edge]:

@@ -91,5 +91,5 @@ def _sightings(draft: Draft, stored: Sequence[Road], box: Floats, view: Comparis
     values = sample(view.now, points, np.nan)
     return [
         (stored[edge].id, view.capture_at(points[edge]), float(np.nanmean(values[edge])))
-        for edge in np.flatnonzero((_outside_m(points[:, 16], box) < 0) & (np.isnan(values).mean(1) < 0.5))
+        for edge in np.flatnonzero((_outside_m(points[:, 16], box) < 0) & (np.isnan(values).mean(1) < 0.5)).tolist()
     ]

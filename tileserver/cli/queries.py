@@ -32,7 +32,8 @@ def history(
     with the_store() as store, store.engine.connect() as connection:
         features = (text for _, text in change_features(connection, filters))
         if as_json:
-            return sys.stdout.writelines(feature_collection(features))
+            sys.stdout.writelines(feature_collection(features))
+            return
         row = (
             "{changeset:>9}  {time:<19.19}  {captured:<10}  {kind:<9}  {reason:<9}  {road:>8}  {length_m:>8}  {survey}"
         )
@@ -53,7 +54,6 @@ def history(
                     }
                 )
             )
-    return None
 
 
 def export(

@@ -62,7 +62,7 @@ def style(request: Request, store: TheStore) -> dict[str, Any]:
             {"id": "background", "type": "background", "paint": {"background-color": "#171c22"}},
             line("casing", "roads", "#171c22", 2.5, **{"line-opacity": 0.6}),
             line("roads", "roads", ["match", ["get", "status"], "doubtful", "#ff7a59", "#ffd84d"]),
-            line("proposed", "proposed", "#59c7ff", **{"line-dasharray": [1.5, 2]}),
+            line("proposed", "proposed", "#59c7ff", 0, **{"line-dasharray": [1.5, 2]}),
         ],
     }
 

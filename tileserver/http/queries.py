@@ -18,7 +18,7 @@ router = APIRouter()
 GEOJSON = "application/geo+json"
 
 
-def _page(request: Request, rows: Iterable[Row[Any]], member: str = "features") -> Response:
+def _page(request: Request, rows: Iterable[Row[Any, str]], member: str = "features") -> Response:
     """Every page with rows has a `next` link, the last too: a client keeps that one, and later resumes from it."""
     rows = list(rows)
     link = str(request.url.include_query_params(after=rows[-1][0])) if rows else None
@@ -28,7 +28,7 @@ def _page(request: Request, rows: Iterable[Row[Any]], member: str = "features") 
     return Response(body, media_type=GEOJSON if member == "features" else "application/json")
 
 
-def _one(rows: Iterable[Row[Any]], what: str, media_type: str) -> Response:
+def _one(rows: Iterable[Row[Any, str]], what: str, media_type: str) -> Response:
     for _, text in list(rows):
         return Response(text, media_type=media_type)
     raise NotFound(f"there is no {what}")

@@ -11,6 +11,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from ...db.connection import engine_for
+from ...optimizer.allocator import keep_freed_memory
 from ...optimizer.grid import Cell
 from ..settings import Settings
 from ..store import Store
@@ -67,6 +68,7 @@ def _follow_parent() -> int:
 def _updater(settings: Settings, conninfo: str) -> "CellUpdater":
     from .cell_update import CellUpdater
 
+    keep_freed_memory()
     return CellUpdater(Store(settings, conninfo, engine_for(conninfo)))
 
 

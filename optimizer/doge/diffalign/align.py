@@ -10,7 +10,8 @@ from ... import bezier
 from ...arrays import Floats
 from ..draft import Draft
 from ..settings import DogeSettings
-from . import losses
+from . import priors
+from .image_losses import image_loss
 from .rasterizer import Canvas
 
 ALPHA_PER_M = 0.02  # a step of one metre moves α this far, so that one rate suits every parameter
@@ -79,18 +80,17 @@ class _Objective:
         self._ends = torch.tensor(draft.ends[free], device=device)
 
     def curves(self, xy: Tensor, shape: Tensor) -> tuple[Tensor, Tensor]:
-        return losses.control_points(xy[self._ends], shape[:, :2] * ALPHA_PER_M, shape[:, 2:4])
+        return priors.control_points(xy[self._ends], shape[:, :2] * ALPHA_PER_M, shape[:, 2:4])
 
     def __call__(self, xy: Tensor, shape: Tensor) -> Tensor:
         aligner, settings = self.aligner, self.aligner.settings
         curves, chord = self.curves(xy, shape)
         rendered = aligner.canvas.render(curves, shape[:, 4]) + aligner._backdrop
-        union = losses.union(rendered)
+        image_weights = settings.cover_weight, settings.overlap_weight
         handle, node = torch.cat([curves, self._neighbours]).view(-1, 2)[self._handles]
         return (
-            settings.cover_weight / settings.pixels_per_edge * losses.cover_loss(union, aligner.target)
-            + settings.overlap_weight / settings.pixels_per_edge * losses.overlap_loss(rendered, union)
-            + settings.g1_weight * losses.g1_loss(handle - node, settings.g1_degrees)
-            + settings.offset_weight * losses.offset_loss(shape[:, 2:4], chord, settings.offset_ratio)
-            + settings.spacing_weight * losses.spacing_loss(shape[:, :2] * ALPHA_PER_M)
+            image_loss(rendered, aligner.target, *(weight / settings.pixels_per_edge for weight in image_weights))
+            + settings.g1_weight * priors.g1_loss(handle - node, settings.g1_degrees)
+            + settings.offset_weight * priors.offset_loss(shape[:, 2:4], chord, settings.offset_ratio)
+            + settings.spacing_weight * priors.spacing_loss(shape[:, :2] * ALPHA_PER_M)
         )

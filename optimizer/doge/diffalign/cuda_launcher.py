@@ -1,18 +1,18 @@
-"""The same kernel on CUDA, one thread for each segment. Only a GPU run imports this."""
+"""The same kernel on CUDA, one thread for each piece of a road. Only a GPU run imports this."""
 
 from numba import cuda
 
-from .kernels import SEGMENTS, Array, segment
+from .kernels import PIECES, Array, trace
 
 BLOCK = 64
 
 
 @cuda.jit
 def kernel(backward: bool, roads: Array, slots: Array, height: int, width: int, pixels: Array, grads: Array) -> None:
-    index = cuda.grid(1)
-    if index < len(roads) * SEGMENTS:
-        segment(cuda.atomic.add, backward, index, roads, slots, height, width, pixels, grads)
+    road, piece = divmod(cuda.grid(1), PIECES)
+    if road < len(roads):
+        trace(cuda.atomic.add, backward, roads, road, piece, piece + 1, (slots, height, width, pixels), grads)
 
 
 def launch_on_cuda(backward: bool, roads: Array, *rest: Array) -> None:
-    kernel[len(roads) * SEGMENTS // BLOCK + 1, BLOCK](backward, roads, *rest)
+    kernel[len(roads) * PIECES // BLOCK + 1, BLOCK](backward, roads, *rest)

@@ -24,7 +24,7 @@ class Canvas:
 
     def render(self, curves: Tensor, widths: Tensor) -> Tensor:
         """Σ R(e): the area of each pixel that (E, 4, 2) curves of (E,) widths cover, summed over the roads."""
-        return _Rasterize.apply(torch.cat([curves.flatten(1), widths[:, None]], 1), self)
+        return _Rasterize.apply(curves, widths, self)
 
     def launch(self, backward: bool, roads: Tensor, pixels: Tensor, grads: Tensor) -> None:
         if self.device.type == "cuda":
@@ -39,14 +39,17 @@ class Canvas:
 
 class _Rasterize(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, roads: Tensor, canvas: Canvas) -> Tensor:
-        ctx.roads, ctx.canvas = roads.detach(), canvas
-        deposits = roads.new_zeros(canvas.size + 1)
+    def forward(ctx: Any, curves: Tensor, widths: Tensor, canvas: Canvas) -> Tensor:
+        ctx.roads, ctx.canvas = torch.column_stack([curves.flatten(1), widths]), canvas
+        deposits = curves.new_zeros(canvas.size // 4 * 4 + 4)
         canvas.launch(False, ctx.roads, deposits, ctx.roads)
-        return deposits[:-1].cumsum(0)
+        if deposits.is_cuda:
+            return deposits[: canvas.size].cumsum(0)
+        kernels.accumulate(deposits.numpy())
+        return deposits[: canvas.size]
 
     @staticmethod
-    def backward(ctx: Any, *pixel_grads: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Any, *pixel_grads: Tensor) -> tuple[Tensor, Tensor, None]:
         grads = torch.zeros_like(ctx.roads)
         ctx.canvas.launch(True, ctx.roads, pixel_grads[0].contiguous(), grads)
-        return grads, None
+        return grads[:, :8].view(-1, 4, 2), grads[:, 8], None

@@ -1,4 +1,4 @@
-"""Equations 2 and 4 to 8. Each loss is a sum: the common factor 1 / N changes nothing under Adam."""
+"""Equation 2, and the priors of equations 6 to 8. Each is a sum: under Adam, the common 1 / N changes nothing."""
 
 import math
 
@@ -17,24 +17,9 @@ def control_points(ends: Tensor, alpha: Tensor, offset: Tensor) -> tuple[Tensor,
     return torch.view_as_real(torch.cat([start, inner, end], 1)), length
 
 
-def union(rendered: Tensor) -> Tensor:
-    """The union of the roads, from their summed rendering."""
-    return F.hardtanh(rendered, -1, 1)  # a clamp whose backward pass is one kernel
-
-
-def cover_loss(union: Tensor, target: Tensor) -> Tensor:
-    """Equation 4."""
-    return F.mse_loss(union, target, reduction="sum")
-
-
-def overlap_loss(rendered: Tensor, union: Tensor) -> Tensor:
-    """Equation 5: what the summed rendering holds beyond the union."""
-    return rendered.sum() - union.sum()
-
-
 def g1_loss(tangents: Tensor, degrees: float) -> Tensor:
     """Equation 6, from the (J, 2, 2) tangents that leave each node of degree 2."""
-    cosine = -F.cosine_similarity(*tangents.unbind(1))
+    cosine = -F.cosine_similarity(tangents[:, 0], tangents[:, 1])
     return ((1 - cosine) * (cosine > math.cos(math.radians(degrees)))).sum()
 
 
