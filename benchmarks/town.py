@@ -1,6 +1,6 @@
 """The whole loop on the town, through the command line: quality, time, memory, and one update.
 
-    ROADSTREAM_TEST_DATA=... python benchmarks/town.py
+ROADSTREAM_TEST_DATA=... python benchmarks/town.py
 """
 
 import json

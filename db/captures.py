@@ -1,6 +1,6 @@
 """The captures that a map has been sent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal
@@ -13,8 +13,9 @@ from ..optimizer.evidence import Capture
 from ..optimizer.grid import Bounds
 from ..optimizer.imagery.scene import Scene
 from . import geometry
+from .connection import among
 from .filters import Moment, changeset_at
-from .schema import captures, evidence
+from .schema import captures, evidence, job_captures
 
 _SCENE = TypeAdapter(Scene)
 
@@ -71,11 +72,35 @@ def _load(
     return [StoredCapture(capture_of(row), _SCENE.validate_python(row.scene), row.file_stamp) for row in rows]
 
 
-def by_id(connection: Connection, ids: Sequence[int]) -> list[StoredCapture]:
+def _touching(bounds: Bounds) -> ColumnElement[bool]:
+    return func.ST_Intersects(captures.c.footprint, geometry.envelope(bounds))
+
+
+def of_job(connection: Connection, job: int, bounds: Bounds) -> list[StoredCapture]:
     """Coarsest first, so that finer pixels lie on top of a mosaic."""
-    return _load(
-        connection, captures.c.id.in_(ids), order=[func.round(captures.c.resolution_m * 10).desc(), captures.c.id]
-    )
+    sent = captures.c.id.in_(select(job_captures.c.capture).where(job_captures.c.job == job))
+    order = [func.round(captures.c.resolution_m * 10).desc(), captures.c.id]
+    return _load(connection, sent, _touching(bounds), ~captures.c.replaced, order=order)
+
+
+def same_flight(connection: Connection, like: StoredCapture, bounds: Bounds) -> list[StoredCapture]:
+    """Imagery of the same date that is in the map already. Undated tiles count as one flight."""
+    source = captures.c.scene["source"]
+    if like.scene.source.is_mask or not (like.capture.captured or like.scene.source.tile):
+        return []
+    where = [captures.c.captured.is_not_distinct_from(like.capture.captured), ~source["is_mask"].as_boolean()]
+    if not like.capture.captured:
+        where.append(source["tile"].astext.is_not(None))
+    mapped = exists().where(evidence.c.capture == captures.c.id)
+    return _load(connection, *where, mapped, _touching(bounds), ~captures.c.replaced, order=[captures.c.id])
+
+
+def latest_dates(connection: Connection, ids: Iterable[int]) -> dict[int, date]:
+    """The last day on which each capture can have been taken, by whatever date its bytes were last given."""
+    again = captures.alias()
+    query = select(captures.c.id, func.max(func.coalesce(again.c.captured, again.c.received)))
+    query = query.join(again, again.c.fingerprint == captures.c.fingerprint).where(among(captures.c.id, ids))
+    return {id: day for id, day in connection.execute(query.group_by(captures.c.id))}  # noqa: C416
 
 
 def pictures_in(

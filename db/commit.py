@@ -1,15 +1,16 @@
 """The one way in which the map changes."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import date
 
 from sqlalchemy import Connection, Engine, exists, func, insert, or_, select, text, update
 
 from ..optimizer.grid import Bounds
 from ..optimizer.revision import Revision
+from .barring import bar_rejected
 from .geometry import envelope
-from .schema import changes, changesets, head
+from .schema import changesets, head, roads
 from .versions import write_versions
 
 ATTEMPTS = 3
@@ -25,6 +26,7 @@ class Header:
     job: int | None = None
     captured: date | None = None
     model: str | None = None
+    reverts: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,8 @@ def commit(engine: Engine, propose: Callable[[Connection], Proposal]) -> int | N
             read_at = _lock(connection) if attempt == ATTEMPTS else current(connection)
             proposal = propose(connection)
             latest = _lock(connection)
-            if attempt < ATTEMPTS and not (
-                _untouched(connection, proposal.read, read_at) and proposal.still_holds(connection)
-            ):
+            holds = latest == read_at or _untouched(connection, proposal.read, read_at)
+            if attempt < ATTEMPTS and not (holds and proposal.still_holds(connection)):
                 continue
             changeset = _append(connection, latest + 1, proposal) if proposal.revision.changes else None
             proposal.save_also(connection, latest + 1)
@@ -66,14 +67,12 @@ def _lock(connection: Connection) -> int:
 
 
 def _untouched(connection: Connection, bounds: Bounds, since: int) -> bool:
-    area = envelope(bounds)
-    touching = or_(changes.c.geom.intersects(area), changes.c.geom_before.intersects(area))
-    return not connection.scalar(select(exists().where(changes.c.changeset > since, touching)))
+    later = or_(roads.c.since > since, roads.c.until > since)
+    return not connection.scalar(select(exists().where(later, roads.c.geom.intersects(envelope(bounds)))))
 
 
 _BOUNDS = text("""(
-    SELECT ST_SetSRID(ST_Extent(line)::geometry, 3857) FROM changes, unnest(ARRAY[geom, geom_before]) AS line
-    WHERE changeset = :changeset
+    SELECT ST_SetSRID(ST_Extent(geom)::geometry, 3857) FROM road_versions WHERE :changeset IN (since, until)
 )""")
 _SUMMARY = text("""(
     SELECT jsonb_object_agg(kind, jsonb_build_object('count', count, 'length_m', length_m)) FROM (
@@ -84,6 +83,7 @@ _SUMMARY = text("""(
 
 def _append(connection: Connection, changeset: int, proposal: Proposal) -> int:
     write_versions(connection, changeset, proposal.revision)
+    bar_rejected(connection, changeset)
     # Time never runs backwards along the history, even if the clock does.
     time = func.greatest(func.clock_timestamp(), select(func.max(changesets.c.time)).scalar_subquery())
     row = {"id": changeset, "time": time, "bounds": _BOUNDS, "summary": _SUMMARY, **asdict(proposal.header)}

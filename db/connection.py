@@ -7,7 +7,7 @@ from typing import Any, cast
 import psycopg
 from psycopg import sql
 from psycopg.conninfo import make_conninfo
-from sqlalchemy import Connection, Engine, create_engine
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Engine, any_, create_engine, literal
 
 from ..optimizer.errors import BadInput
 
@@ -38,3 +38,14 @@ def copy_rows(connection: Connection, table: str, columns: Sequence[str], rows: 
     ):
         for row in rows:
             copy.write_row(row)
+
+
+def among(column: ColumnElement[Any], ids: Iterable[int]) -> ColumnElement[bool]:
+    """IN, for any number of ids."""
+    return column == any_(literal(sorted(ids), ARRAY(BigInteger)))
+
+
+def refresh_statistics(engine: Engine) -> None:
+    """After a bulk load. Until then, the planner takes the tables for as small as they were."""
+    with engine.begin() as connection:
+        connection.exec_driver_sql("ANALYZE road_versions, node_versions, changes, changesets, features, barriers")

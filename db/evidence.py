@@ -36,13 +36,13 @@ def keys_around(connection: Connection, cell: Cell, without: Sequence[int]) -> s
 
 def load_around(connection: Connection, cell: Cell, without: Sequence[int], grid: Grid) -> list[Evidence]:
     """The evidence on `grid` from the cell and its neighbours, except that of the captures `without`."""
-    query = select(*captures.c["id", "captured", "resolution_m", "replaced"], evidence.c.grid, evidence.c.data)
+    query = select(*captures.c["id", "captured", "resolution_m", "replaced"], *evidence.c["grid", "data", "picture"])
     pieces = []
     for row in connection.execute(query.join_from(evidence, captures).where(_around(cell, without))):
         left, top, step, rows, columns = row.grid
         own = Grid(left, top, step, (int(rows), int(columns)))
         if 0 not in own.part(*own.slices(grid.bounds)).shape:
-            pieces.append(Evidence.from_bytes(capture_of(row), own, row.data, grid.bounds))
+            pieces.append(Evidence.from_bytes(capture_of(row), own, row.data, row.picture, grid.bounds))
     return pieces
 
 
@@ -57,8 +57,9 @@ def save(
 ) -> None:
     for piece in pieces:
         grid = [float(value) for value in (piece.grid.left, piece.grid.top, piece.grid.step, *piece.grid.shape)]
-        row = {"capture": piece.capture.id, "job": job, "model": model, "grid": grid, "data": piece.to_bytes()}
-        connection.execute(insert(evidence).values(x=cell.x, y=cell.y, since=since, **row))
+        data, picture = piece.to_bytes()
+        row = {"capture": piece.capture.id, "job": job, "since": since, "model": model, "grid": grid}
+        connection.execute(insert(evidence).values(x=cell.x, y=cell.y, data=data, picture=picture, **row))
     if seen:
         rows = [{"road": road, "capture": capture, "support": support} for road, capture, support in seen]
         connection.execute(insert(sightings).on_conflict_do_nothing(), rows)

@@ -7,7 +7,7 @@ from typing import Any
 import shapely
 from sqlalchemy import BigInteger, ColumnElement, Connection, func, literal, select
 
-from ..optimizer.revision import Kind
+from ..optimizer.revision import Kind, Origin, Status
 from .schema import changesets
 
 Moment = int | datetime  # a changeset, or a time
@@ -25,6 +25,8 @@ class Filters:
     min_length_m: float | None = None
     min_confidence: float | None = None
     road: int | None = None
+    statuses: tuple[Status, ...] = ()  # of roads
+    origin: Origin | None = None
 
 
 def changeset_at(moment: Moment) -> ColumnElement[Any]:

@@ -1,15 +1,19 @@
-"""Read changes and changesets."""
+"""Read changes, changesets and surveys."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, Text, cast, exists, func, or_, select
 
 from . import geometry
+from .connection import among
 from .filters import Filters, changeset_at
-from .schema import changes, changesets
+from .schema import changes, changesets, roads
 
-_TIME = func.to_char(func.timezone("UTC", changesets.c.time), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
+Period = Literal["day", "month", "year", "survey"]
+
+_UTC = func.timezone("UTC", changesets.c.time)
+TIME = func.to_char(_UTC, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
 
 
 def _on_changesets(filters: Filters) -> Iterator[ColumnElement[bool]]:
@@ -35,52 +39,94 @@ def _on_changes(filters: Filters) -> Iterator[ColumnElement[bool]]:
         yield changes.c.length_m >= filters.min_length_m
     if filters.min_confidence is not None:
         yield changes.c.confidence >= filters.min_confidence
-    if filters.road is not None:
-        yield changes.c.road == filters.road
+    if filters.road is not None:  # its story begins with the roads that it came from
+        lineage = select(func.unnest(func.array_append(roads.c.ancestors, roads.c.id))).where(
+            roads.c.id == filters.road
+        )
+        yield changes.c.road.in_(lineage)
+
+
+def matching(filters: Filters, *columns: Any) -> Select[*tuple[Any, ...]]:
+    """These columns of the changes that pass the filters, and of their changesets."""
+    query = select(*columns).select_from(changes).join(changesets, changesets.c.id == changes.c.changeset)
+    return query.where(*_on_changesets(filters), *_on_changes(filters))
 
 
 def _page(
-    query: Select[Any, Any], id: ColumnElement[int], after: int, limit: int | None, newest: bool
-) -> Select[Any, Any]:
+    connection: Connection,
+    query: Select[*tuple[Any, ...]],
+    id: ColumnElement[int],
+    after: int,
+    limit: int | None,
+    newest: bool,
+) -> Iterator[Row[*tuple[Any, ...]]]:
     if after:
         query = query.where(id < after if newest else id > after)
-    return query.order_by(id.desc() if newest else id).limit(limit).execution_options(yield_per=5000)
+    query = query.order_by(id.desc() if newest else id).limit(limit)
+    yield from connection.execute(query.execution_options(yield_per=5000))
 
 
 def change_features(
     connection: Connection, filters: Filters, after: int = 0, limit: int | None = None, newest: bool = False
-) -> Iterator[Row[Any, str]]:
+) -> Iterator[Row[*tuple[Any, ...]]]:
     """Rows of id and GeoJSON text, oldest first unless `newest`."""
-    feature = geometry.feature(
-        changes.c.id,
-        changes.c.geom,
-        **{
-            column.name: column
-            for column in changes.c["road", "changeset", "kind", "reason", "length_m", "confidence", "parts", "capture"]
-        },
-        time=_TIME,
-        captured=changesets.c.captured,
-        survey=changesets.c.survey,
+    properties = geometry.json_object(
+        *changes.c["road", "changeset", "kind", "reason", "length_m", "confidence", "parts", "capture"],
+        *changesets.c["captured", "survey"],
+        time=TIME,
         before=geometry.geojson(changes.c.geom_before),
     )
-    query = select(changes.c.id, feature).join(changesets, changesets.c.id == changes.c.changeset)
-    query = query.where(*_on_changesets(filters), *_on_changes(filters))
-    yield from connection.execute(_page(query, changes.c.id, after, limit, newest))
+    query = matching(filters, changes.c.id, geometry.feature(changes.c.id, changes.c.geom, properties))
+    return _page(connection, query, changes.c.id, after, limit, newest)
 
 
 def changeset_objects(
     connection: Connection, filters: Filters, after: int = 0, limit: int | None = None, newest: bool = False
-) -> Iterator[Row[Any, str]]:
+) -> Iterator[Row[*tuple[Any, ...]]]:
     """Rows of id and JSON text, for the changesets that hold a change that passes the filters."""
     described = geometry.json_object(
-        **{
-            column.name: column
-            for column in changesets.c["id", "action", "survey", "job", "captured", "model", "summary"]
-        },
-        time=_TIME,
+        *changesets.c["id", "action", "survey", "job", "captured", "model", "reverts", "summary"],
+        time=TIME,
         bbox=geometry.lonlat_box(changesets.c.bounds),
     )
     query = select(changesets.c.id, cast(described, Text)).where(*_on_changesets(filters))
     if wanted := list(_on_changes(filters)):
         query = query.where(exists().where(changes.c.changeset == changesets.c.id, *wanted))
-    yield from connection.execute(_page(query, changesets.c.id, after, limit, newest))
+    return _page(connection, query, changesets.c.id, after, limit, newest)
+
+
+def summary(connection: Connection, filters: Filters, period: Period, by_capture: bool = False) -> list[dict[str, Any]]:
+    """Count and kilometres for each period and kind. Periods are of the map's time, or of the imagery's."""
+    formats = {"day": "YYYY-MM-DD", "month": "YYYY-MM", "year": "YYYY"}
+    moment = changesets.c.captured if by_capture else _UTC
+    label = (changesets.c.survey if period == "survey" else func.to_char(moment, formats[period])).label("period")
+    query = matching(filters, label, changes.c.kind, func.count(), func.sum(changes.c.length_m))
+    rows = connection.execute(
+        query.group_by(label, changes.c.kind).order_by(
+            func.min(changes.c.id) if period == "survey" else label, changes.c.kind
+        )
+    )
+    return [
+        {"period": label, "kind": kind, "count": count, "km": round(metres / 1000, 3)}
+        for label, kind, count, metres in rows
+    ]
+
+
+def surveys(connection: Connection) -> list[dict[str, Any]]:
+    """Those that changed the map, oldest first."""
+    ids = func.array_agg(changesets.c.id.distinct()).label("changesets")
+    query = select(
+        changesets.c.survey.label("name"),
+        func.max(changesets.c.captured).label("captured"),
+        func.min(TIME).label("time"),
+        ids,
+    )
+    query = (
+        query.where(changesets.c.survey.is_not(None)).group_by(changesets.c.survey).order_by(func.min(changesets.c.id))
+    )
+    return [dict(row) for row in connection.execute(query).mappings()]
+
+
+def summaries(connection: Connection, ids: Iterable[int]) -> list[dict[str, Any]]:
+    """Of these changesets: count and length for each kind."""
+    return list(connection.scalars(select(changesets.c.summary).where(among(changesets.c.id, ids))))

@@ -1,16 +1,19 @@
 """Jobs as users see them. Each has one queued task for each of its cells."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum, auto
 
-from sqlalchemy import ColumnElement, Connection, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy.dialects.postgresql import insert
 
 from ..optimizer.errors import NotFound
 from ..optimizer.grid import Cell
 from . import queue
-from .schema import changesets, job_cells, jobs
+from .schema import changesets, job_captures, job_cells, jobs
+
+QUIET, LONGEST_GATHERING = timedelta(seconds=3), timedelta(minutes=2)
 
 
 class JobStatus(StrEnum):
@@ -18,12 +21,6 @@ class JobStatus(StrEnum):
     RUNNING = auto()
     DONE = auto()
     FAILED = auto()
-
-
-@dataclass(frozen=True)
-class CellPlan:
-    captures: list[int]
-    area_km2: float
 
 
 @dataclass(frozen=True)
@@ -43,27 +40,49 @@ class Job:
         return self.status in (JobStatus.DONE, JobStatus.FAILED)
 
 
-def create(connection: Connection, survey: str | None, notes: Sequence[str], plan: Mapping[Cell, CellPlan]) -> int:
-    job = connection.execute(insert(jobs).values(survey=survey or "", notes=notes).returning(jobs.c.id)).scalar_one()
+def open_job(connection: Connection, survey: str | None, notes: Sequence[str], gathering: str | None) -> int:
+    """A new job, or the one that is still gathering under this key."""
+    if gathering:
+        joined = update(jobs).where(jobs.c.gathering == gathering).values(last_arrival=func.clock_timestamp())
+        if job := connection.scalar(joined.returning(jobs.c.id)):
+            return int(job)
+    row = insert(jobs).values(survey=survey or "", notes=notes, gathering=gathering)
+    job = connection.execute(row.returning(jobs.c.id)).scalar_one()
     if not survey:
         connection.execute(update(jobs).where(jobs.c.id == job).values(survey=f"ingest-{job}"))
-    if plan:
-        rows = [{"job": job, **cell._asdict(), **vars(part)} for cell, part in plan.items()]
-        connection.execute(insert(job_cells), rows)
-        queue.enqueue(connection, job, list(plan))
-    return job
+    return int(job)
+
+
+def add_work(connection: Connection, job: int, captures: Collection[int], areas_km2: Mapping[Cell, float]) -> None:
+    if not captures:
+        return
+    connection.execute(insert(job_captures).on_conflict_do_nothing(), [{"job": job, "capture": id} for id in captures])
+    queued = {Cell(*row) for row in connection.execute(select(*job_cells.c["x", "y"]).where(job_cells.c.job == job))}
+    row = insert(job_cells)
+    row = row.on_conflict_do_update(
+        index_elements=["job", "x", "y"], set_={"area_km2": job_cells.c.area_km2 + row.excluded.area_km2}
+    )
+    connection.execute(row, [{"job": job, **cell._asdict(), "area_km2": area} for cell, area in areas_km2.items()])
+    if fresh := sorted(areas_km2.keys() - queued):
+        queue.enqueue(connection, job, fresh)
+
+
+def close_if_quiet(connection: Connection, job: int) -> bool:
+    """Stop gathering once tiles stop coming, or have kept coming for long. Returns whether the job is closed."""
+    now = func.clock_timestamp()
+    quiet = (jobs.c.last_arrival < now - QUIET) | (jobs.c.created < now - LONGEST_GATHERING)
+    connection.execute(
+        update(jobs).where(jobs.c.id == job, jobs.c.gathering.is_not(None), quiet).values(gathering=None)
+    )
+    return connection.scalar(select(jobs.c.gathering).where(jobs.c.id == job)) is None
 
 
 def _is(job: int, cell: Cell) -> ColumnElement[bool]:
     return (job_cells.c.job == job) & (job_cells.c.x == cell.x) & (job_cells.c.y == cell.y)
 
 
-def task(connection: Connection, job: int, cell: Cell) -> tuple[str, list[int]]:
-    """The survey and the captures of one cell's task."""
-    row = connection.execute(
-        select(jobs.c.survey, job_cells.c.captures).join_from(jobs, job_cells).where(_is(job, cell))
-    ).one()
-    return row.survey, row.captures
+def survey_of(connection: Connection, job: int) -> str:
+    return str(connection.execute(select(jobs.c.survey).where(jobs.c.id == job)).scalar_one())
 
 
 def report(

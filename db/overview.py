@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from . import geometry
 from .roads import standing
-from .schema import captures, changesets, job_cells, roads
+from .schema import captures, changesets, imports, job_captures, roads
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,13 @@ def overview(connection: Connection) -> Overview:
         return Overview(None, None, [])
     latest = _box(changesets.c.bounds).where(changesets.c.id == last.id)
     if last.job:
-        sent = select(func.unnest(job_cells.c.captures)).where(job_cells.c.job == last.job)
+        sent = select(job_captures.c.capture).where(job_captures.c.job == last.job)
         latest = _box(captures.c.footprint).where(captures.c.id.in_(sent))
-    credits = select(captures.c.open_licence).where(captures.c.open_licence.is_not(None)).distinct()
+    credits = select(captures.c.open_licence).union(select(imports.c.attribution).where(imports.c.until.is_(None)))
     return Overview(
-        connection.scalar(_box(changesets.c.bounds)), connection.scalar(latest), sorted(connection.scalars(credits))
+        connection.scalar(_box(changesets.c.bounds)),
+        connection.scalar(latest),
+        sorted(filter(None, connection.scalars(credits))),
     )
 
 

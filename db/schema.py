@@ -23,7 +23,7 @@ from sqlalchemy import (
     func,
     text,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB
 
 metadata = MetaData()
 CURRENT = text("until IS NULL")
@@ -66,6 +66,7 @@ captures = Table(
     _required("scene", JSONB),
     Column("file_stamp", Text),  # size and time of a file that is read where it lies
     Column("captured", Date),
+    _required("received", Date, server_default=func.current_date()),
     _required("resolution_m", Double),
     _required("footprint", _geometry("MULTIPOLYGON")),
     _required("replaced", Boolean, server_default="false"),
@@ -81,6 +82,16 @@ jobs = Table(
     _required("survey", Text),
     _required("created", DateTime(timezone=True), server_default=func.now()),
     _required("notes", ARRAY(Text)),
+    Column("gathering", Text),  # while set, further tiles with this date and survey join the job
+    _required("last_arrival", DateTime(timezone=True), server_default=func.now()),
+    Index("jobs_gathering", "gathering", postgresql_where=text("gathering IS NOT NULL")),
+)
+
+job_captures = Table(
+    "job_captures",
+    metadata,
+    Column("job", ForeignKey("jobs.id"), primary_key=True),
+    Column("capture", ForeignKey("captures.id"), primary_key=True),
 )
 
 job_cells = Table(
@@ -89,7 +100,6 @@ job_cells = Table(
     Column("job", ForeignKey("jobs.id"), primary_key=True),
     Column("x", Integer, primary_key=True),
     Column("y", Integer, primary_key=True),
-    _required("captures", ARRAY(BigInteger)),  # those in the cell or its margin
     _required("area_km2", Double),
     _required("status", Text, server_default="queued"),
     _required("progress", Double, server_default="0"),
@@ -106,6 +116,7 @@ changesets = Table(
     Column("job", ForeignKey("jobs.id"), index=True),
     Column("captured", Date),
     Column("model", Text),
+    _required("reverts", ARRAY(BigInteger)),
     _required("bounds", _geometry("GEOMETRY")),
     _required("summary", JSONB),  # count and length for each kind of change
 )
@@ -128,11 +139,22 @@ roads = Table(
     _required("to_node", BigInteger),
     _required("curve", _geometry("LINESTRING")),  # the four control points
     _required("geom", _geometry("LINESTRING")),  # the line that is served
-    _required("width_m", Double),
+    _required("length_m", Double),
+    Column("width_m", Double),
     _required("confidence", Double),
     _required("status", Text),
     _required("origin", Text),
+    _required("locked", Boolean),
+    Column("doubted_by", BigInteger),  # a capture
     _required("parents", ARRAY(BigInteger)),
+    _required("ancestors", ARRAY(BigInteger)),
+    Column("feature", BigInteger),
+    Column("span", ARRAY(Double)),
+    Index("road_versions_since", "since"),
+    Index("road_versions_until", "until", postgresql_where=text("until IS NOT NULL")),
+    Index("road_versions_feature", "feature", postgresql_where=text("until IS NULL AND feature IS NOT NULL")),
+    Index("road_versions_ancestors", "ancestors", postgresql_using="gin", postgresql_where=text("ancestors <> '{}'")),
+    Index("road_versions_unsettled", "id", postgresql_where=text("until IS NULL AND (status <> 'present' OR locked)")),
     Index("road_versions_current", "id", unique=True, postgresql_where=CURRENT),
     Index("road_versions_from_node", "from_node", postgresql_where=CURRENT),
     Index("road_versions_to_node", "to_node", postgresql_where=CURRENT),
@@ -172,6 +194,7 @@ evidence = Table(
     _required("model", Text),
     _required("grid", ARRAY(Double)),  # left, top, step, rows, columns
     _required("data", LargeBinary),
+    Column("picture", LargeBinary),
     Index("evidence_cell", "x", "y"),
 )
 
@@ -182,6 +205,60 @@ sightings = Table(
     Column("road", BigInteger, primary_key=True),
     Column("capture", ForeignKey("captures.id"), primary_key=True),
     _required("support", Double),
+)
+
+
+def _in_force() -> list[Column[int]]:
+    """For rows that count only as they stand now, and that a revert switches off or on again.
+
+    Each value is a changeset, or 0 where no road changed.
+    """
+    return [_required("since", BigInteger, index=True), Column("until", BigInteger), Column("reopened", BigInteger)]
+
+
+imports = Table(
+    "imports",
+    metadata,
+    _id(),
+    *_in_force(),
+    _required("name", Text),
+    Column("attribution", Text),
+    _required("extent", _geometry("POLYGON")),
+    _required("field_types", JSON),
+    _required("restrictions", JSONB),
+    _required("barriers_digest", Text),
+)
+
+feature_ids = Sequence("feature_ids", metadata=metadata)
+
+# What an import's file said. Apart from being in force, a row never changes.
+features = Table(
+    "features",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    *_in_force(),
+    _required("import_name", Text),
+    _required("key", Text),
+    _required("wkb", LargeBinary),  # in longitude and latitude
+    _required("fields", Text),  # JSON, as text to keep its order and its numbers' spelling
+    Column("source_id", Text),
+    Column("name", Text),
+    Column("road_class", Text),
+    Column("osm_nodes", LargeBinary),
+    _required("shape_digest", Text),
+    _required("fields_digest", Text),
+)
+
+# Where imagery may add no road: along a rejected one, or along an import's path, railway or runway.
+barriers = Table(
+    "barriers",
+    metadata,
+    _id(),
+    *_in_force(),
+    Column("import_name", Text),
+    _required("reach_m", Double),
+    _required("geom", _geometry("GEOMETRY")),
+    Index("barriers_geom", "geom", postgresql_using="gist", postgresql_where=CURRENT),
 )
 
 tokens = Table("tokens", metadata, Column("name", Text, primary_key=True), _required("sha256", Text))

@@ -22,11 +22,15 @@ def _tile_query(versions: LiteralString) -> LiteralString:
     """One statement, so that the tile and the head come from one snapshot."""
     return f"""
         WITH shown AS (
-            SELECT id, from_node, to_node, width_m, confidence, status, origin, since AS changeset,
+            SELECT road.id, from_node, to_node, width_m, confidence, status, origin, road.since AS changeset,
+                name, road_class AS class,
+                CASE WHEN cardinality(%(fields)s::text[]) > 0 THEN (
+                    SELECT jsonb_object_agg(key, value) FROM jsonb_each(fields::jsonb) WHERE key = ANY(%(fields)s)
+                ) END AS fields,
                 ST_AsMVTGeom(geom, ST_TileEnvelope(%(z)s, %(x)s, %(y)s), %(extent)s, %(buffer)s) AS geom
-            FROM road_versions
+            FROM road_versions AS road LEFT JOIN features ON features.id = feature
             WHERE {versions} AND geom && ST_MakeEnvelope(%(left)s, %(bottom)s, %(right)s, %(top)s, 3857)
-            ORDER BY id
+            ORDER BY road.id
         )
         SELECT epoch, changeset,
             (SELECT ST_AsMVT(shown, 'roads', %(extent)s, 'geom', 'id') FROM shown WHERE status <> 'proposed')
@@ -35,14 +39,12 @@ def _tile_query(versions: LiteralString) -> LiteralString:
     """
 
 
-_TILE_NOW = _tile_query("until IS NULL")
-_TILE_AT = _tile_query("since <= %(at)s AND (until IS NULL OR until > %(at)s)")
+_TILE_NOW = _tile_query("road.until IS NULL")
+_TILE_AT = _tile_query("road.since <= %(at)s AND (road.until IS NULL OR road.until > %(at)s)")
 
-# The slack covers the parts of a split road, which are flattened afresh.
 _CHANGED = """
-    SELECT ST_XMin(box), ST_YMin(box), ST_XMax(box), ST_YMax(box)
-    FROM changes, unnest(ARRAY[geom, geom_before]) AS line, ST_Expand(line, 0.5) AS box
-    WHERE changeset > %(after)s AND changeset <= %(until)s AND line IS NOT NULL LIMIT %(limit)s
+    SELECT ST_XMin(geom), ST_YMin(geom), ST_XMax(geom), ST_YMax(geom) FROM road_versions
+    WHERE since > %(after)s AND since <= %(until)s OR until > %(after)s AND until <= %(until)s LIMIT %(limit)s
 """
 
 
@@ -53,7 +55,9 @@ def drawn_bounds(z: int, x: int, y: int) -> Bounds:
 
 
 class TileQueries:
-    def __init__(self, conninfo: str) -> None:
+    def __init__(self, conninfo: str, fields: list[str]) -> None:
+        """`fields` are the imported fields that tiles may hold, besides the name and class."""
+        self._fields = [field for field in fields if field not in ("name", "class")]
         options: dict[str, Any] = {"kwargs": {"autocommit": True}, "open": False, "min_size": 1, "timeout": 10}
         # The head has its own connection, so that cached tiles never queue behind slow renders.
         self._heads = AsyncConnectionPool(conninfo, max_size=1, **options)
@@ -80,6 +84,7 @@ class TileQueries:
             "x": x,
             "y": y,
             "at": at,
+            "fields": self._fields,
             "extent": EXTENT,
             "buffer": BUFFER,
             **drawn_bounds(z, x, y)._asdict(),

@@ -1,19 +1,21 @@
 """Write a revision as road versions, node versions and changes. Only `commit` calls this, under its lock."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import shapely
 from sqlalchemy import Connection, Sequence, func, select, text
 
 from ..optimizer import bezier
-from ..optimizer.grid import metres_per_unit
-from ..optimizer.revision import Revision
+from ..optimizer.grid import ground_lengths_m, metres_per_unit
+from ..optimizer.revision import Revision, Road
 from .connection import copy_rows
 from .geometry import hex_ewkb
 from .schema import node_ids, road_ids, roads
 
 TOLERANCE_M = 0.05  # half of what the interface promises
+BATCH = 50_000
 
 _CLOSE_ROADS = text("""
     UPDATE road_versions SET until = :changeset WHERE until IS NULL AND id = ANY(CAST(:ids AS bigint[]))
@@ -48,8 +50,8 @@ _NEW_CHANGES = text("""
 _INSERT_CHANGES = text("""
     INSERT INTO changes (changeset, road, kind, reason, capture, parts, confidence, length_m, geom, geom_before)
     SELECT :changeset, road, kind, reason, capture, parts, coalesce(new.confidence, old.confidence),
-        round(ST_Length(ST_Transform(coalesce(new.geom, old.geom), 4326)::geography)::numeric, 2),
-        coalesce(new.geom, old.geom), CASE WHEN NOT new.geom = old.geom THEN old.geom END
+        coalesce(new.length_m, old.length_m), coalesce(new.geom, old.geom),
+        CASE WHEN NOT new.geom = old.geom THEN old.geom END
     FROM new_changes
     LEFT JOIN LATERAL (SELECT * FROM road_versions WHERE id = road AND since = :changeset LIMIT 1) AS new ON true
     LEFT JOIN LATERAL (SELECT * FROM road_versions WHERE id = road AND until = :changeset LIMIT 1) AS old ON true
@@ -64,44 +66,49 @@ def write_versions(connection: Connection, changeset: int, revision: Revision) -
 
     closing = revision.retired + [road.id for road in revision.roads if road.id > 0]
     touched = {
-        node for row in connection.execute(_CLOSE_ROADS, {"changeset": changeset, "ids": closing}) for node in row
+        node
+        for row in connection.execute(_CLOSE_ROADS, {"changeset": changeset, "ids": _array(closing)})
+        for node in row
     }
-    if revision.roads:
-        curves = np.array([road.curve for road in revision.roads])
-        vertices, owner = bezier.flatten(curves, TOLERANCE_M / metres_per_unit(curves[:, 0, 1]))
-        shapes = zip(
-            hex_ewkb(shapely.linestrings(curves)), hex_ewkb(shapely.linestrings(vertices, indices=owner)), strict=True
-        )
-        columns = [
-            "id",
-            "since",
-            "from_node",
-            "to_node",
-            "curve",
-            "geom",
-            "width_m",
-            "confidence",
-            "status",
-            "origin",
-            "parents",
-        ]
-        rows = (
-            (road_id[road.id], changeset, node_id[road.from_node], node_id[road.to_node], *shape, road.width_m,
-             road.confidence, road.status.value, road.origin.value, list(road.parents))
-            for road, shape in zip(revision.roads, shapes, strict=True)
-        )  # fmt: skip
-        copy_rows(connection, roads.name, columns, rows)
+    for start in range(0, len(revision.roads), BATCH):
+        rows = _rows(revision.roads[start : start + BATCH], changeset, road_id, node_id)
+        copy_rows(connection, roads.name, [name for name in roads.c.keys() if name != "until"], rows)  # noqa: SIM118
+    nodes = _array(sorted(touched | set(node_id.values())))
     for statement in _UPDATE_NODES:
-        connection.execute(statement, {"changeset": changeset, "ids": sorted(touched | set(node_id.values()))})
+        connection.execute(statement, {"changeset": changeset, "ids": nodes})
 
     connection.execute(_NEW_CHANGES)
     changes = (
         (place, road_id.get(change.road, change.road), change.kind.value, change.reason, change.capture,
-         [road_id.get(part, part) for part in change.parts])
+         _array(road_id.get(part, part) for part in change.parts))
         for place, change in enumerate(revision.changes)
     )  # fmt: skip
     copy_rows(connection, "new_changes", ["place", "road", "kind", "reason", "capture", "parts"], changes)
     connection.execute(_INSERT_CHANGES, {"changeset": changeset})
+
+
+def _rows(
+    batch: list[Road], changeset: int, road_id: dict[int, int], node_id: dict[int, int]
+) -> Iterator[tuple[Any, ...]]:
+    """In the order of the table's columns. Arrays go as text, which is far quicker for the driver."""
+    curves = np.array([road.curve for road in batch])
+    drawn = curves[[road.line is None for road in batch]]
+    vertices, owner = bezier.flatten(drawn, TOLERANCE_M / metres_per_unit(drawn[:, 0, 1]))
+    flattened = iter(np.split(vertices, np.flatnonzero(np.diff(owner)) + 1))
+    lines = [next(flattened) if road.line is None else road.line for road in batch]
+    vertices, owner = np.vstack(lines), np.repeat(np.arange(len(batch)), [len(line) for line in lines])
+    lengths_m = np.bincount(owner[1:], ground_lengths_m(vertices) * (owner[1:] == owner[:-1])).round(2).tolist()
+    shapes = hex_ewkb(shapely.linestrings(curves)), hex_ewkb(shapely.linestrings(vertices, indices=owner))
+    for road, curve, line, length_m in zip(batch, *shapes, lengths_m, strict=True):
+        yield (
+            road_id[road.id], changeset, node_id[road.from_node], node_id[road.to_node], curve, line, length_m,
+            road.width_m, road.confidence, road.status.value, road.origin.value, road.locked, road.doubted_by,
+            _array(road.parents), _array(road.ancestors), road.feature, road.span and _array(road.span),
+        )  # fmt: skip
+
+
+def _array(values: Iterable[float]) -> str:
+    return f"{{{','.join(map(str, values))}}}"
 
 
 def _assign(connection: Connection, sequence: Sequence, ids: Iterable[int]) -> dict[int, int]:

@@ -19,6 +19,8 @@ def sample(image: NDArray[Any], xy_px: Floats, outside: Any) -> NDArray[Any]:
     """The pixel under each of (..., 2) points. Pixel (row, column) covers [column, column + 1) × [row, row + 1)."""
     column, row = np.floor(xy_px[..., 0]).astype(int), np.floor(xy_px[..., 1]).astype(int)
     height, width = image.shape
+    if not image.size:
+        return np.full(column.shape, outside)
     inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
     return np.where(inside, image[row.clip(0, height - 1), column.clip(0, width - 1)], outside)
 
@@ -33,3 +35,8 @@ def stamp(shape: tuple[int, ...], xy_px: Floats, radius_px: int) -> Bools:
     image = np.zeros(shape, bool)
     image[pixels[:, 1], pixels[:, 0]] = True
     return image
+
+
+def along(line: Floats) -> Floats:
+    """The distance along a (P, 2) line to each of its vertices."""
+    return np.r_[0, np.cumsum(norm(np.diff(line, axis=0)))]

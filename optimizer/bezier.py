@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Floats, Ints, norm
+from .arrays import Floats, Ints, along, norm
 
 FIT_POINTS = 48
 
@@ -42,8 +42,8 @@ def chord_frame(curves: Floats) -> tuple[Floats, Floats]:
     """The inverse of equation 2: α and d, each (E, 2)."""
     chord = (curves[:, 3] - curves[:, 0])[:, None]
     handles, length = curves[:, 1:3] - curves[:, :1], np.maximum(norm(chord), 1e-6)
-    along = (handles * chord).sum(-1) / length**2
-    return along, (chord[..., 0] * handles[..., 1] - chord[..., 1] * handles[..., 0]) / length
+    alpha = (handles * chord).sum(-1) / length**2
+    return alpha, (chord[..., 0] * handles[..., 1] - chord[..., 1] * handles[..., 0]) / length
 
 
 def _subdivide(curves: Floats, pieces: Ints) -> tuple[Floats, Ints, Floats]:
@@ -53,7 +53,7 @@ def _subdivide(curves: Floats, pieces: Ints) -> tuple[Floats, Ints, Floats]:
     return np.einsum("pr,prd->pd", bernstein(t), curves[curve]), curve, t
 
 
-def points_along(curves: Floats, spacing: float) -> tuple[Floats, Ints, Floats]:
+def points_along(curves: Floats, spacing: Floats | float) -> tuple[Floats, Ints, Floats]:
     """Points about `spacing` apart, ends included: (P, 2) positions, and the curve and parameter of each."""
     return _subdivide(curves, np.ceil(lengths(curves) / spacing).astype(int).clip(1))
 
@@ -66,9 +66,13 @@ def flatten(curves: Floats, tolerance: Floats | float) -> tuple[Floats, Ints]:
 
 def resample(line: Floats) -> Floats:
     """FIT_POINTS evenly spaced points of a (P, 2) polyline."""
-    along = np.r_[0, np.cumsum(norm(np.diff(line, axis=0)))]
-    at = np.linspace(0, along[-1], FIT_POINTS)
-    return np.column_stack([np.interp(at, along, line[:, 0]), np.interp(at, along, line[:, 1])])
+    reached = along(line)
+    return at_distances(line, reached, np.linspace(0, reached[-1], FIT_POINTS))
+
+
+def at_distances(line: Floats, reached: Floats, distances: Floats) -> Floats:
+    """The points of a (P, 2) line at any array of distances, given how far along each vertex is."""
+    return np.stack([np.interp(distances, reached, line[:, axis]) for axis in (0, 1)], -1)
 
 
 def fit(lines: Floats) -> tuple[Floats, Floats]:

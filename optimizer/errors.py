@@ -15,3 +15,7 @@ class TooLarge(BadInput):
 
 class NotFound(RoadstreamError):
     """No road, changeset or job has that id."""
+
+
+class Refused(RoadstreamError):
+    """The map's state does not allow this, such as a revert that later changes depend on."""

@@ -1,13 +1,16 @@
 """What a capture showed: road, no road, or cannot see."""
 
+import io
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from .arrays import Floats, Ints
+from .arrays import Bools, Floats, Ints, sample
 from .grid import Bounds, Grid
 
 COARSE_M = 2.0  # coarser imagery loses streets
@@ -37,37 +40,62 @@ class Evidence:
     capture: Capture
     grid: Grid
     probability: Floats  # (H, W); NaN is "cannot see"
+    picture: Floats | None = None  # (H, W) grey, to compare later captures with; a mask has none
+
+    def part(self, rows: slice, columns: slice) -> "Evidence":
+        picture = None if self.picture is None else self.picture[rows, columns]
+        return Evidence(self.capture, self.grid.part(rows, columns), self.probability[rows, columns], picture)
 
     def within(self, bounds: Bounds) -> "Evidence":
         """The part inside `bounds`, without unseen borders."""
-        rows, columns = self.grid.slices(bounds)
-        seen = ~np.isnan(self.probability[rows, columns])
-        rows, columns = (
-            slice(whole.start + int(used[0]), whole.start + int(used[-1]) + 1) if len(used) else slice(0, 0)
-            for whole, used in ((rows, np.flatnonzero(seen.any(1))), (columns, np.flatnonzero(seen.any(0))))
-        )
-        return Evidence(self.capture, self.grid.part(rows, columns), self.probability[rows, columns])
+        inside = self.part(*self.grid.slices(bounds))
+        seen = ~np.isnan(inside.probability)
+        used = np.flatnonzero(seen.any(1)).tolist(), np.flatnonzero(seen.any(0)).tolist()
+        return inside.part(*(slice(axis[0], axis[-1] + 1) if axis else slice(0, 0) for axis in used))
 
-    def to_bytes(self) -> bytes:
-        return zlib.compress(np.nan_to_num(np.round(self.probability * LEVELS), nan=CANNOT_SEE).astype("u1").tobytes())
+    def except_on(self, grid: Grid, pixels: Bools) -> "Evidence":
+        """As if it could not see these pixels of another grid."""
+        rows, columns = (np.arange(count) + 0.5 for count in self.grid.shape)
+        centres = grid.to_px(self.grid.to_map(np.stack(np.meshgrid(columns, rows), -1)))
+        return replace(self, probability=np.where(sample(pixels, centres, False), np.nan, self.probability))
+
+    def to_bytes(self) -> tuple[bytes, bytes | None]:
+        """The probabilities, and the picture at half size."""
+        levels = np.nan_to_num(np.round(self.probability * LEVELS), nan=CANNOT_SEE).astype("u1")
+        if self.picture is None or not levels.size:
+            return zlib.compress(levels.tobytes()), None
+        grey, jpeg = np.nan_to_num(self.picture, nan=0.5), io.BytesIO()
+        Image.fromarray((grey * 255).round().astype("u1")).reduce(2).save(jpeg, "JPEG", quality=80)
+        return zlib.compress(levels.tobytes()), jpeg.getvalue()
 
     @classmethod
-    def from_bytes(cls, capture: Capture, grid: Grid, data: bytes, wanted: Bounds) -> "Evidence":
+    def from_bytes(cls, capture: Capture, grid: Grid, data: bytes, jpeg: bytes | None, wanted: Bounds) -> "Evidence":
         values = np.arange(256, dtype="float32") / LEVELS
         values[CANNOT_SEE] = np.nan
-        part = grid.slices(wanted.grown(grid.step))
-        return cls(
-            capture, grid.part(*part), values[np.frombuffer(zlib.decompress(data), "u1").reshape(grid.shape)[part]]
-        )
+        part, picture = grid.slices(wanted.grown(grid.step)), None
+        if jpeg:
+            half = Image.open(io.BytesIO(jpeg))
+            picture = np.asarray(half.resize((2 * half.width, 2 * half.height)))[part] / np.float32(255)
+        levels = np.frombuffer(zlib.decompress(data), "u1").reshape(grid.shape)[part]
+        return cls(capture, grid.part(*part), values[levels], picture)
 
 
-def composite(evidence: Sequence[Evidence], grid: Grid) -> tuple[Floats, Ints]:
-    """For each pixel, what the highest-ranking capture that could see it showed, and that evidence's index, or -1."""
-    probability, owner = np.full(grid.shape, np.nan, "float32"), np.full(grid.shape, -1, "int32")
+class Composite(NamedTuple):
+    """For each pixel, what the highest-ranking capture that could see it showed. NaN or -1 where none could."""
+
+    probability: Floats
+    picture: Floats
+    owner: Ints  # the index of its evidence
+    highest: Floats  # the highest probability that any of the captures gave
+
+
+def composite(evidence: Sequence[Evidence], grid: Grid) -> Composite:
+    probability, picture, highest = np.full((3, *grid.shape), np.nan, "float32")
+    owner = np.full(grid.shape, -1, "int32")
     for index in sorted(range(len(evidence)), key=lambda index: evidence[index].capture.id):
         piece = evidence[index]
-        rows, columns = grid.slices(piece.grid.bounds)
-        part = grid.part(rows, columns)
+        place = grid.slices(piece.grid.bounds)
+        part = grid.part(*place)
         if 0 in part.shape:
             continue
         # Rows of cells differ a little in pixel size.
@@ -76,9 +104,11 @@ def composite(evidence: Sequence[Evidence], grid: Grid) -> tuple[Floats, Ints]:
             (start + np.arange(count) * part.step / piece.grid.step).astype(int).clip(0, limit - 1)
             for start, count, limit in zip((y, x), part.shape, piece.grid.shape, strict=True)
         )
-        values = piece.probability[down][:, across]
+        values = piece.probability[down].take(across, 1)
         yields = np.array([piece.capture.outranks(other.capture) for other in evidence] + [True])
-        wins = yields[owner[rows, columns]] & ~np.isnan(values)
-        np.copyto(probability[rows, columns], values, where=wins)
-        owner[rows, columns][wins] = index
-    return probability, owner
+        wins = yields[owner[place]] & ~np.isnan(values)
+        np.copyto(probability[place], values, where=wins)
+        np.copyto(picture[place], np.nan if piece.picture is None else piece.picture[down].take(across, 1), where=wins)
+        np.copyto(owner[place], index, where=wins)
+        np.fmax(highest[place], values, out=highest[place])
+    return Composite(probability, picture, owner, highest)

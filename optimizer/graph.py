@@ -9,6 +9,8 @@ import numpy as np
 from .arrays import Floats, Ints
 from .revision import Road
 
+USUAL_WIDTH_M = 7.0  # the width that the model is trained to draw
+
 
 @dataclass
 class BezierGraph:
@@ -34,5 +36,5 @@ def graph_of(roads: Sequence[Road]) -> tuple[BezierGraph, Ints]:
     curves = np.array([road.curve for road in roads]).reshape(-1, 4, 2)
     ids = np.array([(road.from_node, road.to_node) for road in roads], int).ravel()
     node_ids, first, ends = np.unique(ids, return_index=True, return_inverse=True)
-    widths = np.array([road.width_m for road in roads], float)
+    widths = np.array([road.width_m or USUAL_WIDTH_M for road in roads], float)
     return BezierGraph(curves[:, ::3].reshape(-1, 2)[first], ends.reshape(-1, 2), curves[:, 1:3], widths), node_ids

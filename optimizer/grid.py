@@ -10,6 +10,7 @@ import numpy as np
 from .arrays import Floats
 
 EARTH_RADIUS_M = 6378137.0
+ECCENTRICITY_SQUARED = 0.00669437999014
 HALF_WORLD = math.pi * EARTH_RADIUS_M
 CELL_ZOOM = 14
 MARGIN_PX = 160  # over half the longest edge, plus ground for the model's context
@@ -34,6 +35,10 @@ class Bounds(NamedTuple):
         lefts, bottoms, rights, tops = zip(*boxes, strict=True)
         return cls(min(lefts), min(bottoms), max(rights), max(tops))
 
+    @classmethod
+    def of_points(cls, xy: Floats) -> "Bounds":
+        return cls(*xy.min(0).tolist(), *xy.max(0).tolist())
+
     def grown(self, by: float) -> "Bounds":
         return Bounds(self.left - by, self.bottom - by, self.right + by, self.top + by)
 
@@ -41,6 +46,22 @@ class Bounds(NamedTuple):
 def metres_per_unit(northing: Floats | float) -> Floats:
     """The ground length of one EPSG:3857 unit."""
     return 1 / np.cosh(np.asarray(northing) / EARTH_RADIUS_M)
+
+
+def ground_lengths_m(xy: Floats) -> Floats:
+    """The length on the WGS 84 ellipsoid of each segment of a (P, 2) line."""
+    cosine = metres_per_unit((xy[1:, 1] + xy[:-1, 1]) / 2)
+    shrink, steps = 1 - ECCENTRICITY_SQUARED * (1 - cosine**2), np.diff(xy, axis=0)
+    return np.hypot(steps[:, 0], steps[:, 1] * (1 - ECCENTRICITY_SQUARED) / shrink) * cosine / np.sqrt(shrink)
+
+
+def to_mercator(lonlat: Floats) -> Floats:
+    radians = np.radians(lonlat)
+    return EARTH_RADIUS_M * np.stack([radians[..., 0], np.arcsinh(np.tan(radians[..., 1]))], -1)
+
+
+def to_lonlat(xy: Floats) -> Floats:
+    return np.degrees(np.stack([xy[..., 0] / EARTH_RADIUS_M, np.arctan(np.sinh(xy[..., 1] / EARTH_RADIUS_M))], -1))
 
 
 @dataclass(frozen=True)
@@ -95,4 +116,7 @@ class Cell(NamedTuple):
         side = bounds.right - bounds.left
         pixels = round(side * float(metres_per_unit((bounds.bottom + bounds.top) / 2)))
         whole = Grid.over(bounds.grown(MARGIN_PX * side / pixels), pixels + 2 * MARGIN_PX)
-        return whole.part(*whole.slices(Bounds.of_tile(0, 0, 0)))
+        return whole.part(*whole.slices(WORLD))
+
+
+WORLD = Bounds.of_tile(0, 0, 0)

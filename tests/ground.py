@@ -16,7 +16,7 @@ from sqlalchemy import select
 from roadstream.db import jobs
 from roadstream.db.filters import Filters
 from roadstream.db.history import change_features
-from roadstream.db.roads import road_features
+from roadstream.db.road_queries import road_features
 from roadstream.db.schema import job_cells
 from roadstream.optimizer.grid import Cell
 from roadstream.optimizer.imagery.scene import Source

@@ -34,7 +34,9 @@ def test_a_tile_holds_the_roads_with_their_ids_and_properties(web, store):
     assert feature["id"] == road["id"]
     assert feature["geometry"]["coordinates"] == [[0, 0], [2048, 1024]]
     assert feature["properties"] == {
-        k: v for k, v in road["properties"].items() if k not in ("control_points", "parents")
+        k: v
+        for k, v in road["properties"].items()
+        if k not in ("control_points", "parents", "length_m", "locked", "source_id")
     }
     plain = web.get(TILE.replace("mvt", "pbf"), headers={"accept-encoding": "gzip;q=0"})
     assert (plain.content, plain.headers.get("content-encoding")) == (response.content, None)

@@ -3,14 +3,15 @@
 import math
 import re
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
 
-import mercantile
+import numpy as np
 import shapely
 
 from ..db.filters import Filters, Moment
 from ..optimizer.errors import BadInput
-from ..optimizer.grid import Bounds
-from ..optimizer.revision import Kind
+from ..optimizer.grid import Bounds, to_mercator
+from ..optimizer.revision import Kind, Status
 
 MAX_ID = 2**63 - 1
 MAX_ZOOM = 24
@@ -58,7 +59,7 @@ def bbox(text: str) -> shapely.Geometry:
         raise BadInput(f"bbox: {text!r} is not west, south, east, north in degrees")
     south, north = (max(-MAX_LATITUDE, min(MAX_LATITUDE, latitude)) for latitude in (south, north))
     spans = [(west, east)] if west <= east else [(west, 180), (-180, east)]
-    corners = [[mercantile.xy(left, south), mercantile.xy(right, north)] for left, right in spans]
+    corners = to_mercator(np.array([[(left, south), (right, north)] for left, right in spans]))
     return shapely.union_all(shapely.envelope(shapely.multipoints(corners)))
 
 
@@ -89,6 +90,27 @@ def _kinds(text: str | None) -> tuple[Kind, ...]:
         raise BadInput(f"kind: {text!r} is not among {', '.join(Kind)}") from None
 
 
+def statuses(text: str | None) -> tuple[Status, ...]:
+    if text and text.strip().lower() == "all":
+        return tuple(Status)
+    try:
+        return tuple(Status(word.strip().lower()) for word in text.split(",")) if text else ()
+    except ValueError:
+        raise BadInput(f"status: {text!r} is not among {', '.join(Status)} or all") from None
+
+
+def polygon(name: str, shapes: Any) -> shapely.Geometry:
+    """One area in EPSG:3857, from shapes in longitude and latitude."""
+    parts = shapely.get_parts(shapely.force_2d(shapes))
+    areas = parts[shapely.get_dimensions(parts) == 2]
+    if not len(areas) or not (abs(shapely.get_coordinates(areas)) <= (180, 90)).all():
+        raise BadInput(f"{name}: holds no polygon in longitude and latitude")
+    limit = np.array([180, MAX_LATITUDE])
+    # A side that is straight in degrees bends in Web Mercator.
+    areas = shapely.transform(shapely.segmentize(areas, 0.01), lambda lonlat: to_mercator(lonlat.clip(-limit, limit)))
+    return shapely.union_all(shapely.make_valid(areas))
+
+
 def _number(name: str, value: float | None) -> float | None:
     if value is not None and not math.isfinite(value):
         raise BadInput(f"{name}: must be a finite number")
@@ -106,8 +128,12 @@ def filters(
     captured_to: str | None = None,
     min_length: float | None = None,
     min_confidence: float | None = None,
+    status: str | None = None,
+    within: shapely.Geometry | None = None,
 ) -> Filters:
     areas = [bbox(bbox_text)] if bbox_text else []
+    if within is not None:
+        areas.append(within)
     if tile_text:
         if not (match := re.fullmatch(r"([0-9]{1,2})/([0-9]{1,9})/([0-9]{1,9})", tile_text.strip())):
             raise BadInput(f"tile: {tile_text!r} is not z/x/y")
@@ -122,4 +148,5 @@ def filters(
         captured_to=day("captured_to", captured_to),
         min_length_m=_number("min_length", min_length),
         min_confidence=_number("min_confidence", min_confidence),
+        statuses=statuses(status),
     )

@@ -19,6 +19,8 @@ class Settings(BaseSettings):
     token: SecretStr | None = None
     model: Path | None = None
     device: str = "auto"
+    auto_accept: bool = False
+    tile_fields: str = ""
     max_upload_mb: PositiveInt = 4096
     tile_cache_mb: PositiveInt = 256
 
@@ -31,6 +33,10 @@ class Settings(BaseSettings):
     def imagery(self) -> Path:
         """The folder of uploads."""
         return self.home / "imagery"
+
+    @property
+    def tile_field_names(self) -> list[str]:
+        return [name.strip() for name in self.tile_fields.split(",") if name.strip()]
 
     def for_demo(self) -> "Settings":
         """The demo's simulated history stays out of the user's own map, unless they name a home for it."""

@@ -21,6 +21,7 @@ class Draft(BezierGraph):
         count = len(base.ends)
         self.alive: Bools = np.ones(count, bool)
         self.frozen: Bools = np.ones(count, bool)
+        self.sealed: Bools = np.zeros(count, bool)  # edges of `base` that may not even be split
         self.source: Ints = np.arange(count)  # the edge of `base` that this is, or is a part of; else NEW
         self.span: Floats = np.tile([0.0, 1.0], (count, 1))  # which part, as the source's parameters
 

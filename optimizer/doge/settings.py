@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+from ..graph import USUAL_WIDTH_M
+
 
 @dataclass(frozen=True)
 class DogeSettings:
     road_probability: float = 0.3  # τ_seg; under 0.5, since the model hedges beneath trees
 
     # Seeding
-    seed_width_m: float = 7.0  # the width that the model is trained to draw
+    seed_width_m: float = USUAL_WIDTH_M
     seed_error_m: float = 1.5  # above the wobble of a skeleton
     hole_m2: int = 30  # smaller holes in the mask are cars, not traffic islands
     gap_m: int = 45  # the longest gap that a dead end may cross

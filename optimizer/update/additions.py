@@ -11,20 +11,25 @@ from ..doge.gaps import bridge_gaps
 from ..doge.skeleton import Skeleton, fill_holes
 from .comparison import Comparison
 from .rules import Rules
+from .stretches import stretches
 
 TOUCHING_M = 2.5
+CROSSING_M = 25.0  # a road may cross a barrier, but not follow it further than this
 BORDER_M = 7  # a road that ends this near unseen ground is cut off, and no dead end
 
 
 class _Network:
     """The stored roads, as points to measure against."""
 
-    def __init__(self, draft: Draft, rules: Rules) -> None:
+    def __init__(self, draft: Draft, imported: Bools, view: Comparison, rules: Rules) -> None:
         self.xy, edge, t = bezier.points_along(draft.curves, 1.0)
-        self._tree = KDTree(self.xy)
+        self._tree, self.imported = KDTree(self.xy), np.r_[imported[edge], False]
+        # An imported line that lies off its road must not get a twin.
+        misdrawn = imported[edge] & (sample(view.latest, self.xy, np.nan) < rules.doge.road_probability)
+        reach = np.where(misdrawn, rules.misdrawn_m, rules.explained_m)
         # A dead end explains nothing ahead of it, or a short gap between two would never close.
         is_tip = (t % 1 == 0) & (draft.degree()[draft.ends[edge, t.astype(int)]] == 1)
-        self._reach = np.r_[np.where(is_tip, TOUCHING_M, rules.explained_m), 0]
+        self._reach = np.r_[np.where(is_tip, TOUCHING_M, reach), 0]
 
     def measure(self, xy: Floats) -> tuple[Floats, Ints, Bools]:
         """The distance to the nearest road point, its row, and whether that road explains the point."""
@@ -32,15 +37,17 @@ class _Network:
         return distance, nearest, distance <= self._reach[nearest]
 
 
-def find_additions(draft: Draft, view: Comparison, rules: Rules) -> Skeleton:
-    """On ground that was never seen, every road. Elsewhere, only what is surely there and surely was not."""
-    doge, network = rules.doge, _Network(draft, rules)
+def find_additions(
+    draft: Draft, imported: Bools, cold: Bools, barred: Bools, view: Comparison, rules: Rules
+) -> Skeleton:
+    """On `cold` pixels, every road. Elsewhere only what is surely there. Nothing that runs along `barred` pixels."""
+    doge, network = rules.doge, _Network(draft, imported, view, rules)
     # With the stored roads drawn in, a new street finds them even where this capture hides them.
     mask = (view.latest > doge.road_probability) | stamp(view.now.shape, network.xy, 2)
     skeleton = Skeleton.of(fill_holes(mask, doge.hole_m2)).without_spurs(doge.spur_m)
     skeleton = skeleton.without_hooks(_near_unseen(skeleton.xy, view, BORDER_M), BORDER_M)
 
-    wanted = _is_news(skeleton, view, rules) | sample(view.first_sight, skeleton.xy, False)
+    wanted = _is_news(skeleton, network, view, rules) | sample(cold, skeleton.xy, False)
     wanted &= ~network.measure(skeleton.xy)[2] & (skeleton.degree > 0)
     if not wanted.any():
         return skeleton.of_chains([])
@@ -50,7 +57,10 @@ def find_additions(draft: Draft, view: Comparison, rules: Rules) -> Skeleton:
     distance, nearest, explained = network.measure(skeleton.xy)
     leaving = skeleton.links[explained[skeleton.links].sum(1) == 1]
     ties = np.unique(leaving[~explained[leaving]])
-    additions = _select(skeleton.only(~explained), ties, _is_news(skeleton, view, rules), view, rules)
+    on_barrier = sample(barred, skeleton.xy, False) & ~explained
+    candidates = skeleton.only(~explained & ~stretches(skeleton, on_barrier, on_barrier, CROSSING_M))
+    news = _is_news(skeleton, network, view, rules)
+    additions = _select(candidates, ties, news, sample(cold, skeleton.xy, False), on_barrier, rules)
     for tie in ties[additions.degree[ties] > 0]:
         # Follow the evidence in, so that a slanting road joins where it really does.
         path = [tie]
@@ -70,25 +80,29 @@ def _near_unseen(xy: Floats, view: Comparison, within_m: float) -> Bools:
     return np.isnan(sample(view.latest, xy[:, None] + ring, np.nan)).any(1)
 
 
-def _is_news(skeleton: Skeleton, view: Comparison, rules: Rules) -> Bools:
-    """The points on a stretch that is surely road now, where the earlier capture surely showed none."""
-    now, before = sample(view.now, skeleton.xy, np.nan), sample(view.before_beside, skeleton.xy, np.nan)
-    appeared = (now > rules.doge.road_probability) & (before <= rules.absent)
-    stretches = skeleton.only(appeared)
-    part = stretches.components()
-    start, end = stretches.links.T
-    sure_m = np.bincount(
-        part[start], np.hypot(*(skeleton.xy[start] - skeleton.xy[end]).T) * (now[start] >= rules.sure), len(part)
+def _is_news(skeleton: Skeleton, network: _Network, view: Comparison, rules: Rules) -> Bools:
+    """The points on a stretch that is surely road now, and that the map has a reason to lack."""
+    xy, (_, nearest, explained) = skeleton.xy, network.measure(skeleton.xy)
+    now, before = sample(view.now, xy, np.nan), view.beside(view.before, xy, rules.beside_m)
+    road, sure = now > rules.doge.road_probability, now >= rules.sure
+    # These two count what a neighbouring cell has just mapped, so that the rest of its street follows.
+    appeared = stretches(
+        skeleton, road & (before <= rules.absent), sure & (view.likeness.alike(xy) < rules.alike), rules.stretch_m
     )
-    return appeared & (sure_m[part] >= rules.stretch_m)
+    first_seen = stretches(
+        skeleton, road & np.isnan(before) & ~(explained & network.imported[nearest]), sure, rules.stretch_m
+    )
+    seen_twice = stretches(skeleton, road & ~explained, sure & (before >= rules.sure), rules.stretch_m)
+    return appeared | first_seen | seen_twice
 
 
-def _select(candidates: Skeleton, ties: Ints, news: Bools, view: Comparison, rules: Rules) -> Skeleton:
+def _select(candidates: Skeleton, ties: Ints, news: Bools, cold: Bools, on_barrier: Bools, rules: Rules) -> Skeleton:
     """The chains that are news or on new ground, and the short links that bring those to the network."""
-    first_sight = sample(view.first_sight, candidates.xy, False)
     earned, links = [], []
     for chain in candidates.chains():
-        if news[chain].sum() >= min(len(chain) / 2, 10) or first_sight[chain].sum() >= min(len(chain) / 2, 15):
+        if on_barrier[chain].mean() > 0.5:
+            continue
+        if news[chain].sum() >= min(len(chain) / 2, 10) or cold[chain].sum() >= min(len(chain) / 2, 15):
             earned.append(chain)
         elif candidates.length(chain) <= rules.link_m:
             links.append(chain)
@@ -104,11 +118,11 @@ def _select(candidates: Skeleton, ties: Ints, news: Bools, view: Comparison, rul
     return kept.only(np.isin(part, [part[chain[0]] for chain in earned]))
 
 
-def guide(additions: Skeleton, moved_xy: Floats, view: Comparison, rules: Rules) -> Floats:
+def guide(additions: Skeleton, moved_xy: Floats, cold: Bools, view: Comparison, rules: Rules) -> Floats:
     """The optimizer's target: the evidence on new ground and around what is being added or moved, NaN elsewhere."""
     shape, added_xy = view.now.shape, additions.xy[additions.degree > 0]
     around = ndimage.maximum_filter(stamp(shape, np.vstack([added_xy, moved_xy]), 0), 25)
-    target = np.where(around | view.first_sight, view.latest, np.nan)
+    target = np.where(around | cold, view.latest, np.nan)
     # A bridged gap has no evidence of its own to hold the road in place.
     bridges = added_xy[~(sample(view.latest, added_xy, np.nan) > rules.doge.road_probability)]
     return np.where(stamp(shape, bridges, 2), np.fmax(target, 2 * rules.doge.road_probability), target)

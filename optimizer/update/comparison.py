@@ -1,14 +1,16 @@
 """The new capture beside the earlier ones, on one grid."""
 
 from collections.abc import Sequence
+from datetime import date
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
+from .. import visibility
 from ..arrays import Bools, Floats, Ints, sample
 from ..evidence import Evidence, composite
 from ..grid import Grid
+from .likeness import Likeness
 from .rules import Rules
 
 
@@ -16,26 +18,44 @@ class Comparison:
     """Each image is (H, W). A probability is NaN where the ground could not be seen."""
 
     def __init__(self, shown: Sequence[Evidence], earlier: Sequence[Evidence], grid: Grid, rules: Rules) -> None:
-        self.before, earlier_owner = composite(earlier, grid)
-        self.now, self._owner = composite(shown, grid)
-        self._captures = np.array([piece.capture.id for piece in shown])
+        now, before = composite(shown, grid), composite(earlier, grid)
+        self._owner, self._captures = now.owner, [piece.capture for piece in shown]
+        self.likeness = Likeness(now.picture, before.picture, rules)
+        self.dimmed, was_dimmed = self.likeness.dimmed()
+        self.now = visibility.without(now.probability, self.dimmed, rules.doge.road_probability)
+        self.before = visibility.without(
+            before.probability, was_dimmed & ~np.isnan(self.now), rules.doge.road_probability
+        )
+        self.ever = before.highest
+
         # Where a newer or finer capture could see, this one has no say. Index -1 is "no capture".
         outranked = np.zeros((len(earlier) + 1, len(shown) + 1), bool)
         for row, old in enumerate(earlier):
             outranked[row, :-1] = [old.capture.outranks(new.capture) for new in shown]
         if outranked.any():
-            self.now[outranked[earlier_owner, self._owner]] = np.nan
+            self.now[outranked[before.owner, now.owner] & ~np.isnan(self.before)] = np.nan
 
         self.seen: Bools = ~np.isnan(self.now)
         self.first_sight: Bools = self.seen & np.isnan(self.before)
         self.latest: Floats = np.where(self.seen, self.now, self.before)
-        beside = ndimage.maximum_filter(np.nan_to_num(self.before), 2 * rules.beside_m + 1)
-        self.before_beside: Floats = np.where(np.isnan(self.before), np.nan, beside)
 
-    def capture_at(self, xy_px: Floats) -> int:
-        """The capture that shows most of these points, or else the nearest ground."""
+    @staticmethod
+    def beside(image: Floats, xy_px: Floats, within_m: int) -> Floats:
+        """The highest value near each point, or NaN where the point itself could not be seen."""
+        steps = np.arange(-within_m, within_m + 1, 2)
+        near = sample(image, xy_px[:, None] + np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2), np.nan)
+        return np.maximum(sample(image, xy_px, np.nan), np.nan_to_num(near).max(1, initial=0))
+
+    def piece_at(self, xy_px: Floats) -> int:
+        """The index of the new evidence that shows most of these points, or else the nearest ground."""
         owners: Ints = sample(self._owner, xy_px, -1)
         if (owners < 0).all():
-            pixels = np.argwhere(self._owner[::8, ::8] >= 0) * 8
+            pixels = np.argwhere(self._owner >= 0)[::7]
             owners = self._owner[tuple(pixels[KDTree(pixels).query(xy_px[:1, ::-1])[1]].T)]
-        return int(self._captures[np.bincount(owners[owners >= 0]).argmax()])
+        return int(np.bincount(owners[owners >= 0]).argmax())
+
+    def capture_at(self, xy_px: Floats) -> int:
+        return self._captures[self.piece_at(xy_px)].id
+
+    def date_at(self, xy_px: Floats) -> date | None:
+        return self._captures[self.piece_at(xy_px)].captured

@@ -1,4 +1,4 @@
-"""Read an optimized draft as a revision. Ids follow the draft's record of its edits, not geometry."""
+"""Carry an optimized draft over to the stored roads. Ids follow the draft's record of its edits, not geometry."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,69 +6,63 @@ from dataclasses import replace
 import numpy as np
 
 from .. import bezier
-from ..arrays import Floats, sample
+from ..arrays import Bools, Floats, sample
 from ..doge.draft import NEW, Draft
 from ..graph import graph_of
 from ..grid import HALF_WORLD, Grid
-from ..revision import Change, Kind, Revision, Road
+from ..network.cutting import cut_at, with_ends
+from ..network.edit import Edit
+from ..revision import Kind, Road, Status
 from .comparison import Comparison
 from .rules import Rules
 
 EDGE_OF_WORLD = HALF_WORLD - 0.01
 
 
-def revision_of(draft: Draft, stored: Sequence[Road], grid: Grid, view: Comparison, rules: Rules) -> Revision:
-    graph, node_ids = graph_of(stored)
+def apply_draft(
+    edit: Edit, draft: Draft, stored: Sequence[Road], grid: Grid, view: Comparison, needs_review: Bools, rules: Rules
+) -> None:
+    graph, stored_ids = graph_of(stored)
     # A curve stays within its control points, so this keeps it from crossing the antimeridian.
-    xy, inner = (grid.to_map(points).clip(-EDGE_OF_WORLD, EDGE_OF_WORLD) for points in (draft.xy, draft.inner))
+    xy, curves = (grid.to_map(points).clip(-EDGE_OF_WORLD, EDGE_OF_WORLD) for points in (draft.xy, draft.curves))
     # A node that did not move keeps its stored coordinates to the bit.
     unmoved = np.flatnonzero((draft.xy[: len(graph.xy)] == draft.base.xy).all(1))
     xy[unmoved] = graph.xy[unmoved]
-    node_ids = np.r_[node_ids, -np.arange(len(graph.xy), len(xy)) - 1]
+    node_ids = dict(enumerate(stored_ids.tolist()))
 
-    revision = Revision()
-    parts: dict[int, list[int]] = {}
-    for edge in draft.edges.tolist():
-        source, whole = int(draft.source[edge]), edge < len(stored)
-        if whole and draft.frozen[edge]:
-            continue
-        start, end = draft.ends[edge]
-        points = bezier.points_along(draft.curve(edge)[None], 2.0)[0]
-        road = Road(
-            id=stored[edge].id if whole else -edge - 1,
-            from_node=int(node_ids[start]),
-            to_node=int(node_ids[end]),
-            curve=np.vstack([xy[start], inner[edge], xy[end]]),
-            width_m=round(float(draft.width_m[edge]), 1),
-            confidence=round(float(np.nan_to_num(sample(view.latest, points, np.nan)).mean()), 2),
+    def curve(edge: int) -> Floats:
+        return with_ends(curves[edge], *xy[draft.ends[edge]])
+
+    def points(edge: int) -> Floats:
+        return bezier.points_along(draft.curve(edge)[None], 2.0)[0]
+
+    touched = draft.alive & (draft.source != NEW) & (~draft.frozen | (np.arange(len(draft.ends)) >= len(stored)))
+    for source in np.unique(draft.source[touched]).tolist():
+        edges = sorted(
+            np.flatnonzero(touched & (draft.source == source)).tolist(), key=lambda edge: draft.span[edge, 0]
         )
-        if source == NEW:
-            revision.changes.append(
-                Change(road.id, Kind.ADDED, _why_added(points, view, rules), view.capture_at(points))
-            )
-        else:
-            old = stored[source]
-            parents = old.parents if whole else (old.id,)
-            road = replace(
-                old, id=road.id, from_node=road.from_node, to_node=road.to_node, curve=road.curve, parents=parents
-            )
-            if not whole:
-                parts.setdefault(source, []).append(edge)
+        parts, junctions = [stored[source]], draft.ends[edges[1:], 0]
+        if len(junctions):
+            cuts = [cut_at(stored[source], float(t)) for t in draft.span[edges[1:], 0]]
+            parts = edit.split(stored[source].id, cuts, "junction", view.capture_at(draft.xy[junctions]))
+            for node, part in zip(junctions.tolist(), parts[1:], strict=True):
+                node_ids[node] = part.from_node
+                if draft.frozen[source]:
+                    xy[node] = part.curve[0]
+        for edge, part in zip(edges, parts, strict=True):
             if not draft.frozen[edge]:
-                revision.changes.append(Change(road.id, Kind.RESHAPED, "moved", view.capture_at(points)))
-        revision.roads.append(road)
+                edit.put(replace(part, curve=curve(edge)), Kind.RESHAPED, "moved", view.capture_at(points(edge)))
 
-    for source, edges in parts.items():
-        edges.sort(key=lambda edge: draft.span[edge, 0])
-        capture = view.capture_at(draft.xy[draft.ends[edges[1:], 0]])
-        revision.retired.append(stored[source].id)
-        revision.changes.insert(
-            0, Change(stored[source].id, Kind.SPLIT, "junction", capture, tuple(-e - 1 for e in edges))
+    new = np.flatnonzero(draft.alive & (draft.source == NEW))
+    node_ids |= {node: edit.new_id() for node in np.unique(draft.ends[new]).tolist() if node not in node_ids}
+    for edge in new.tolist():
+        along, (start, end) = points(edge), draft.ends[edge].tolist()
+        width_m, confidence = (
+            round(float(draft.width_m[edge]), 1),
+            float(np.nan_to_num(sample(view.latest, along, np.nan)).mean()),
         )
-    return revision
-
-
-def _why_added(points: Floats, view: Comparison, rules: Rules) -> str:
-    """A road is new if an earlier capture saw most of its ground, and no road there."""
-    was_bare = sample(view.before, points, np.nan) < rules.doge.road_probability
-    return "new" if was_bare.mean() > 0.5 else "unmapped"
+        status = Status.PROPOSED if sample(needs_review, along, False).any() else Status.PRESENT
+        road = Road(edit.new_id(), node_ids[start], node_ids[end], curve(edge), width_m, round(confidence, 2), status)
+        # A road is new if an earlier capture saw most of its ground, and no road there.
+        was_bare = sample(view.before, along, np.nan) < rules.doge.road_probability
+        edit.put(road, Kind.ADDED, "new" if was_bare.mean() > 0.5 else "unmapped", view.capture_at(along))

@@ -19,10 +19,19 @@ class Rules:
     absent: float = 0.1
     beside_m: int = 5  # "showed none" holds this far to each side
     stretch_m: float = 30.0
+    alike: float = 0.6  # where two pictures correlate more, the ground is the same, whatever the model says
+    dimmed: float = 0.6  # with less than this share of the other capture's contrast, a capture cannot see
 
     # Additions
     explained_m: float = 7.0  # evidence this near a stored road is that road
+    misdrawn_m: float = 15.0  # and this near an imported line that has no evidence of its own
     link_m: float = 60.0  # how far weaker evidence may carry a new street to the network
+    auto_accept: bool = False  # additions within an import's extent need no review
+
+    # Doubts
+    vanished_m: float = 30.0
+    present: float = 0.5  # enough to clear a doubt
+    removal_days: int = 30
 
     # Reshaping
     left_behind: float = 0.3  # the stored line is off the road below this

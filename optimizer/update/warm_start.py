@@ -1,25 +1,28 @@
 """Update one cell: start from the stored roads, free what the evidence changed, and optimize."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .. import bezier
-from ..arrays import Bools, Floats, sample
+from .. import bezier, visibility
+from ..arrays import Bools, Floats, sample, stamp
 from ..doge.draft import NEW, Draft
 from ..doge.loop import optimize
 from ..doge.seed import seed
 from ..evidence import Evidence
 from ..graph import graph_of
 from ..grid import Bounds, Grid
-from ..revision import Revision, Road
-from . import alignment
+from ..network.edit import Edit
+from ..revision import Origin, Revision, Road
+from . import alignment, doubts
 from .additions import find_additions, guide
 from .comparison import Comparison
-from .lineage import revision_of
+from .lineage import apply_draft
 from .reshaping import moved_edges
 from .rules import Rules
+from .surroundings import Surroundings
 
 
 @dataclass(frozen=True)
@@ -30,32 +33,83 @@ class Outcome:
 
 
 def update(
-    stored: Sequence[Road],
-    shown: Sequence[Evidence],
-    earlier: Sequence[Evidence],
-    grid: Grid,
-    cell: Bounds,
-    rules: Rules,
-    device: str = "cpu",
+    around: Surroundings, shown: Sequence[Evidence], grid: Grid, cell: Bounds, rules: Rules, device: str = "cpu"
 ) -> Outcome:
-    """`stored` and `earlier` cover `grid`, which reaches beyond `cell`. `shown` is one mosaic of new captures."""
+    """`around` covers `grid`, which reaches beyond `cell`. `shown` is one mosaic of new captures."""
+    stored, edit = around.roads, Edit(around.roads)
     draft = Draft(graph_of(stored)[0].transformed(grid.to_px))
-    shown = alignment.align(shown, grid.to_map(bezier.points_along(draft.curves, alignment.SPACING_M)[0]), rules)
+    imported = np.array([road.origin == Origin.IMPORT for road in stored], bool)
+    draft.sealed[:] = [road.locked for road in stored]
+    shown, earlier, aligned = _align(shown, around.earlier, draft.curves, imported, grid, rules)
     view = Comparison(shown, earlier, grid, rules)
     box = grid.to_px(np.array([[cell.left, cell.top], [cell.right, cell.bottom]]))
-
-    touches, overhangs = _reach(draft.curves, box, rules)
-    moved = moved_edges(draft.curves, view, rules) & touches & ~overhangs
-    additions = find_additions(draft, view, rules)
     sightings = _sightings(draft, stored, box, view)
+
+    in_import, barred = _zones(around, grid)
+    # An import's owner has mapped this ground already, so only sure roads are worth their time.
+    cold = view.first_sight & ~in_import
+    touches, overhangs = _reach(draft.curves, box, rules)
+    moved = moved_edges(draft.curves, view, rules) & touches & ~overhangs & ~imported & ~draft.sealed
+    additions = find_additions(draft, imported, cold, barred, view, rules)
     if moved.any() or len(additions.links):
-        target = guide(additions, bezier.points_along(draft.curves[moved], 1.0)[0], view, rules)
+        target = guide(additions, bezier.points_along(draft.curves[moved], 1.0)[0], cold, view, rules)
         draft.frozen[moved] = False
         draft.width_m[moved] += rules.explained_m  # a road feels only the pixels under its outline
         seed(draft, additions, rules.doge)
-        optimize(draft, target, view.first_sight, rules.doge, device)
+        optimize(draft, target, cold & ~barred, rules.doge, device)
         _leave_margin_to_neighbours(draft, box, rules)
-    return Outcome(revision_of(draft, stored, grid, view, rules), [piece.within(cell) for piece in shown], sightings)
+        apply_draft(edit, draft, stored, grid, view, in_import & (not rules.auto_accept), rules)
+
+    def judged(road: Road) -> bool:
+        """Whether this cell has the say on a road's absence: it sees the road whole, and in its place."""
+        curve = grid.to_px(road.curve)
+        touches, overhangs = _reach(curve[None], box, rules)
+        is_stored = road.id > 0 or bool(road.parents)
+        return (
+            is_stored
+            and touches[0]
+            and not overhangs[0]
+            and aligned[view.piece_at(bezier.evaluate(curve, np.linspace(0, 1, 9)))]
+        )
+
+    if any(aligned) and view.seen.any():
+        edit.merge_at(doubts.settle(edit, judged, around.doubt_dates, grid, view, rules), shown[0].capture.id)
+        doubts.doubt(edit, judged, grid, view, rules)
+    return Outcome(edit.revision(), [_as_seen(piece, grid, view, rules).within(cell) for piece in shown], sightings)
+
+
+def _align(
+    shown: Sequence[Evidence], earlier: Sequence[Evidence], curves: Floats, imported: Bools, grid: Grid, rules: Rules
+) -> tuple[list[Evidence], Sequence[Evidence], list[bool]]:
+    """An import is the anchor. Evidence that was stored before it came was aligned to something else."""
+    is_anchored = bezier.lengths(curves[imported]).sum() >= rules.min_aligned_m
+    points = grid.to_map(bezier.points_along(curves[imported | (not is_anchored)], alignment.SPACING_M)[0])
+    if is_anchored:
+        by_date = itertools.groupby(
+            sorted(earlier, key=lambda piece: piece.capture.id), lambda piece: piece.capture.captured
+        )
+        earlier = [piece for _, pieces in by_date for piece in alignment.align(list(pieces), points, rules)[0]]
+    moved, aligned = alignment.align(shown, points, rules)
+    return moved, earlier, aligned
+
+
+def _zones(around: Surroundings, grid: Grid) -> tuple[Bools, Bools]:
+    """The pixels within an import's extent, and those along a barrier."""
+    in_import, barred = np.zeros((2, *grid.shape), bool)
+    for extent in around.import_extents:
+        in_import[grid.slices(extent)] = True
+    for reach_m in {reach_m for _, reach_m in around.barriers}:
+        lines = [grid.to_px(line) for line, own_m in around.barriers if own_m == reach_m]
+        segments = np.vstack([bezier.straight(line[:-1], line[1:]) for line in lines])
+        barred |= stamp(grid.shape, bezier.points_along(segments, reach_m / 2)[0], round(reach_m))
+    return in_import, barred
+
+
+def _as_seen(piece: Evidence, grid: Grid, view: Comparison, rules: Rules) -> Evidence:
+    """Without what the comparison showed to be haze or shade."""
+    piece = piece.part(*piece.grid.slices(grid.bounds))
+    dimmed = view.dimmed[grid.slices(piece.grid.bounds)]
+    return replace(piece, probability=visibility.without(piece.probability, dimmed, rules.doge.road_probability))
 
 
 def _outside_m(xy: Floats, box: Floats) -> Floats:

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from ...optimizer.errors import RoadstreamError
-from . import admin, ingest, queries, run
+from . import admin, edits, ingest, queries, run
 
 app = typer.Typer(
     help="Keep a road map current from imagery, and serve it as vector tiles with a history.",
@@ -27,6 +27,9 @@ for command in (
     admin.token,
 ):
     app.command()(command)
+app.command("import")(edits.import_network)
+app.command()(edits.revert)
+app.add_typer(edits.review, name="review")
 app.add_typer(admin.db, name="db")
 
 

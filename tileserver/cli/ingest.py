@@ -1,8 +1,6 @@
 """The `ingest` command."""
 
-import json
 import sys
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
@@ -12,6 +10,7 @@ import typer
 
 from ...optimizer.errors import BadInput
 from .opening import the_store
+from .reporting import described
 
 if TYPE_CHECKING:
     from ...db.captures import Delivery
@@ -108,24 +107,15 @@ def follow(store: "Store", job: int, *, has_worker: bool = False, notes: bool = 
     from rich.console import Console
     from rich.progress import Progress
 
-    from ...db.filters import Filters
-    from ...db.history import changeset_objects
     from ..ingest.worker import wait_for
 
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
         bar = progress.add_task(f"Job {job}", total=1)
         done = wait_for(store, job, lambda state: progress.update(bar, completed=state.progress), has_worker=has_worker)
-    counts, lengths_m = Counter[str](), Counter[str]()
-    with store.engine.connect() as connection:
-        for id, text in changeset_objects(connection, Filters(survey=done.survey)):
-            for kind, sums in json.loads(text)["summary"].items() if id in done.changesets else ():
-                counts[kind] += sums["count"]
-                lengths_m[kind] += sums["length_m"]
     for note in done.notes if notes else ():
         print(note)
-    changed = ", ".join(f"{counts[kind]} {kind} ({lengths_m[kind] / 1000:.2f} km)" for kind in sorted(counts))
-    if changed or not done.reason:
-        print(f"{done.survey}: {changed or 'no change'}", flush=True)
+    if done.changesets or not done.reason:
+        print(f"{done.survey}: {described(store, done.changesets)}", flush=True)
     if done.reason:
         print(f"roadstream: job {job} failed: {done.reason}", file=sys.stderr)
     return not done.reason

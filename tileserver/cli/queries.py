@@ -1,70 +1,72 @@
 """Commands that read the map."""
 
 import json
-import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .filters import MOMENT, with_filters
 from .opening import the_store
+from .reporting import print_features, print_rows
 
-MOMENT = "A changeset id, or an ISO date or time."
-Bbox = Annotated[str | None, typer.Option(metavar="W,S,E,N", help="An area, in degrees.")]
+if TYPE_CHECKING:
+    from ...db.filters import Filters
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print what the HTTP route returns, all pages as one.")]
+Statuses = Annotated[str | None, typer.Option(help="present, proposed, doubtful, or all; separated by commas.")]
 
 
+@with_filters
 def history(
-    bbox: Bbox = None,
-    since: Annotated[str | None, typer.Option(help=MOMENT)] = None,
-    until: Annotated[str | None, typer.Option(help=MOMENT)] = None,
-    kind: Annotated[str | None, typer.Option(help="Kinds of change, separated by commas.")] = None,
-    survey: Annotated[str | None, typer.Option(metavar="NAME")] = None,
-    min_length: Annotated[float | None, typer.Option(metavar="METRES")] = None,
-    min_confidence: Annotated[float | None, typer.Option(min=0, max=1)] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print GeoJSON, as GET /changes does.")] = False,
+    filters: "Filters",
+    road: Annotated[int | None, typer.Option(min=0, max=2**63 - 1, help="The story of one road.")] = None,
+    summary: Annotated[bool, typer.Option("--summary", help="Kilometres by survey and kind.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """List the changes, oldest first."""
-    from ...db.history import change_features
-    from .. import parsing
-    from ..export import feature_collection
+    from ...db import history
 
-    filters = parsing.filters(bbox, None, since, until, kind, survey, None, None, min_length, min_confidence)
+    filters = replace(filters, road=road)
     with the_store() as store, store.engine.connect() as connection:
-        features = (text for _, text in change_features(connection, filters))
-        if as_json:
-            sys.stdout.writelines(feature_collection(features))
-            return
-        row = (
-            "{changeset:>9}  {time:<19.19}  {captured:<10}  {kind:<9}  {reason:<9}  {road:>8}  {length_m:>8}  {survey}"
-        )
-        print(
-            row.format(
-                **{
-                    name: name
-                    for name in ("changeset", "time", "captured", "kind", "reason", "road", "length_m", "survey")
-                }
-            )
-        )
-        for feature in features:
-            print(
-                row.format(
-                    **{
-                        name: "-" if value is None else value
-                        for name, value in json.loads(feature)["properties"].items()
-                    }
-                )
-            )
+        if not summary:
+            widths = {
+                "changeset": 9,
+                "time": 27,
+                "captured": 10,
+                "kind": 9,
+                "reason": 10,
+                "road": 8,
+                "length_m": 8,
+                "survey": 0,
+            }
+            print_features((text for _, text in history.change_features(connection, filters)), widths, as_json)
+        elif as_json:
+            print(json.dumps({"summary": history.summary(connection, filters, "survey")}))
+        else:
+            rows = ({"survey": row["period"]} | row for row in history.summary(connection, filters, "survey"))
+            print_rows({"kind": 9, "count": 8, "km": 10, "survey": 0}, rows)
 
 
+@with_filters
 def export(
-    out: Annotated[Path, typer.Argument(help="A .geojson file.", show_default=False)],
-    bbox: Bbox = None,
+    filters: "Filters",
+    out: Annotated[
+        Path, typer.Argument(help="A .geojson, .gpkg, .shp, .fgb, .parquet or .csv file.", show_default=False)
+    ],
     at: Annotated[str | None, typer.Option(help=f"The map as it was. {MOMENT}")] = None,
+    status: Statuses = None,
+    changes: Annotated[bool, typer.Option("--changes", help="One row for each street that changed.")] = False,
+    crs: Annotated[str | None, typer.Option(help="A coordinate system, such as EPSG:2249.")] = None,
+    purpose: Annotated[str | None, typer.Option("--for", help="josm (a .osm file) or router (a .pbf file).")] = None,
 ) -> None:
-    """Write the roads to a file."""
-    from .. import parsing
-    from ..export import export as write
+    """Write the roads, or their changes, to a file."""
+    from .. import exporting, parsing
 
-    filters, moment = parsing.filters(bbox), parsing.moment("--at", at)
+    filters, moment = replace(filters, statuses=parsing.statuses(status)), parsing.moment("--at", at)
     with the_store() as store:
-        print(f"{out}: {write(store, out, filters, moment)} roads")
+        done = exporting.export(store, out, filters, moment, changes=changes, crs=crs, purpose=purpose)
+    print(f"{out}: {done.count} {'streets' if changes else 'ways' if purpose else 'roads'}")
+    if done.proposals_left_out:
+        print(f"{done.proposals_left_out} proposed roads were left out; --status all includes them.")

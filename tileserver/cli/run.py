@@ -4,6 +4,7 @@ import shlex
 import signal
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -41,7 +42,10 @@ def up(
                 fragment = f"#token={write_token(store)}" if sys.stdout.isatty() else ""
                 print(f"Roadstream is at {url_of(listener)}{fragment}")
                 if demo:
-                    home, program = shlex.quote(str(store.settings.home)), shlex.quote(sys.argv[0])
+                    home, program = (
+                        shlex.quote(str(store.settings.home)),
+                        shlex.quote(str(Path(sys.argv[0]).absolute())),
+                    )
                     print(f"To add your own imagery: ROADSTREAM_HOME={home} {program} ingest FILE --captured DATE")
                 sys.stdout.flush()
                 if deliveries:

@@ -16,7 +16,7 @@ from ...db.tiles import TileQueries
 from ..access import write_token
 from ..settings import Settings, load_settings
 from ..store import open_store
-from . import descriptions, imagery, queries
+from . import descriptions, imagery, queries, writes
 from .errors import STATUSES, error_response
 from .tile_cache import TileCache
 from .tile_route import TileRoute
@@ -33,7 +33,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
         with open_store(settings) as store:
             write_token(store)
-            async with TileQueries(store.conninfo) as tile_queries:
+            async with TileQueries(store.conninfo, settings.tile_field_names) as tile_queries:
                 yield {"store": store, "tiles": TileCache(tile_queries, settings.tile_cache_mb << 20)}
 
     app = FastAPI(
@@ -43,7 +43,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         lifespan=lifespan,
         redoc_url=None,
     )
-    for module in (descriptions, queries, imagery):
+    for module in (descriptions, queries, imagery, writes):
         app.include_router(module.router)
     app.mount("/viewer", StaticFiles(directory=VIEWER))
     for kind in STATUSES:

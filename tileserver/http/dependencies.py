@@ -46,9 +46,10 @@ async def _filters(
     captured_to: str | None = None,
     min_length: Annotated[float | None, Query(description="Metres")] = None,
     min_confidence: float | None = None,
+    status: Annotated[str | None, Query(description="Of roads: present, proposed, doubtful or all")] = None,
 ) -> Filters:
     return parsing.filters(
-        bbox, tile, since, until, kind, survey, captured_from, captured_to, min_length, min_confidence
+        bbox, tile, since, until, kind, survey, captured_from, captured_to, min_length, min_confidence, status
     )
 
 

@@ -1,5 +1,6 @@
 """Routes that describe the service: TileJSON, a MapLibre style, and health."""
 
+import html
 import math
 from typing import Any
 
@@ -13,7 +14,7 @@ from .dependencies import TheStore
 router = APIRouter()
 
 FIELDS = dict.fromkeys(["from_node", "to_node", "width_m", "confidence", "changeset"], "Number")
-FIELDS |= dict.fromkeys(["status", "origin"], "String")
+FIELDS |= dict.fromkeys(["status", "origin", "name", "class"], "String")
 
 
 @router.get("/tiles.json", summary="TileJSON 3")
@@ -26,8 +27,11 @@ def tilejson(request: Request, store: TheStore) -> dict[str, Any]:
         "tiles": [f"{request.base_url}tiles/{{z}}/{{x}}/{{y}}.mvt"],
         "minzoom": ZOOMS[0],
         "maxzoom": ZOOMS[-1],
-        "attribution": "; ".join(known.credits),
-        "vector_layers": [{"id": layer, "fields": FIELDS} for layer in ("roads", "proposed")],
+        "attribution": html.escape("; ".join(known.credits)),  # clients show it as HTML
+        "vector_layers": [
+            {"id": layer, "fields": dict.fromkeys(store.settings.tile_field_names, "An imported field") | FIELDS}
+            for layer in ("roads", "proposed")
+        ],
     }
     if known.bounds and known.latest:
         described["bounds"] = known.bounds

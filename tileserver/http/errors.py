@@ -5,12 +5,13 @@ import sqlalchemy
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from ...optimizer.errors import BadInput, NotFound, RoadstreamError, TooLarge
+from ...optimizer.errors import BadInput, NotFound, Refused, RoadstreamError, TooLarge
 
 STATUSES: dict[type[Exception], int] = {
     TooLarge: 413,
     BadInput: 400,
     NotFound: 404,
+    Refused: 409,
     psycopg.OperationalError: 503,
     sqlalchemy.exc.OperationalError: 503,
 }

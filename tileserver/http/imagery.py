@@ -2,10 +2,11 @@
 
 import io
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
-from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import JSONResponse
 from PIL import Image
 from starlette.concurrency import run_in_threadpool
 
@@ -18,6 +19,7 @@ from .. import parsing
 from ..ingest.files import readable
 from ..ingest.submit import submit
 from ..ingest.uploads import Upload
+from ..store import Store
 from .dependencies import At, HasToken, Id, TheStore, require_token
 
 router = APIRouter()
@@ -27,30 +29,47 @@ BINARY_BODY = {
 }
 
 
-@router.post("/imagery", status_code=202, dependencies=[Depends(require_token)], openapi_extra=BINARY_BODY)
-async def post_imagery(
-    request: Request,
-    response: Response,
-    store: TheStore,
-    captured: Annotated[str | None, Query(description="The ISO date of the capture")] = None,
-    survey: str | None = None,
-    mask: Annotated[bool, Query(description="The body holds road probabilities, not imagery")] = False,
-    bands: Annotated[str | None, Query(description="The red, green and blue bands, such as 3,2,1")] = None,
-    content_length: Annotated[int, Header(include_in_schema=False)] = 0,
-    content_type: Annotated[str, Header(include_in_schema=False)] = "",
-) -> dict[str, int]:
-    """Update the map from a georeferenced raster, sent as the body."""
+Captured = Annotated[str | None, Query(description="The ISO date of the capture")]
+ACCEPTS_IMAGERY: dict[str, Any] = {
+    "status_code": 202,
+    "dependencies": [Depends(require_token)],
+    "openapi_extra": BINARY_BODY,
+}
+
+
+async def _accept(request: Request, store: Store, source: Source, captured: str | None, survey: str | None) -> Response:
     day, survey = parsing.day("captured", captured), parsing.label("survey", survey)
-    source = Source("", "the upload", is_mask=mask, bands=parsing.bands(bands))
-    if content_type.startswith("multipart/"):
+    if request.headers.get("content-type", "").startswith("multipart/"):
         raise BadInput("send the file itself as the body, not in a form: curl --data-binary @FILE")
-    with Upload(store.settings, content_length) as upload:
+    with Upload(store.settings, int(request.headers.get("content-length", 0))) as upload:
         async for chunk in request.stream():
             await run_in_threadpool(upload.write, chunk)
         delivery = await run_in_threadpool(upload.keep, source)
     job = await run_in_threadpool(submit, store, [delivery], day, survey)
-    response.headers["Location"] = str(request.url_for("get_job", id=job))
-    return {"job": job}
+    return JSONResponse({"job": job}, 202, {"Location": str(request.url_for("get_job", id=job))})
+
+
+@router.post("/imagery", **ACCEPTS_IMAGERY)
+async def post_imagery(
+    request: Request,
+    store: TheStore,
+    captured: Captured = None,
+    survey: str | None = None,
+    mask: Annotated[bool, Query(description="The body holds road probabilities, not imagery")] = False,
+    bands: Annotated[str | None, Query(description="The red, green and blue bands, such as 3,2,1")] = None,
+) -> Response:
+    """Update the map from a georeferenced raster, sent as the body."""
+    source = Source("", "the upload", is_mask=mask, bands=parsing.bands(bands))
+    return await _accept(request, store, source, captured, survey)
+
+
+@router.put("/imagery/{z}/{x}/{y}", **ACCEPTS_IMAGERY)
+async def put_tile(
+    request: Request, store: TheStore, z: int, x: int, y: int, captured: Captured = None, survey: str | None = None
+) -> Response:
+    """Update the map from a PNG, JPEG or WebP tile. Tiles that arrive together share a job."""
+    parsing.tile(z, x, y)
+    return await _accept(request, store, Source("", f"tile {z}/{x}/{y}", tile=(z, x, y)), captured, survey)
 
 
 @router.get("/jobs/{id}")

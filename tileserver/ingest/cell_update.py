@@ -2,22 +2,26 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
 from sqlalchemy import Connection
 
-from ...db import captures, evidence, jobs, roads
+from ...db import captures, evidence, imports, jobs, roads
 from ...db.captures import StoredCapture
 from ...db.commit import Header, Proposal, commit
 from ...db.jobs import JobStatus
+from ...optimizer.arrays import Bools, Floats
 from ...optimizer.devices import choose_devices
+from ...optimizer.errors import BadInput
 from ...optimizer.evidence import Evidence
 from ...optimizer.grid import MARGIN_PX, Bounds, Cell, Grid
-from ...optimizer.imagery.mosaic import mosaic
+from ...optimizer.observation import observe
 from ...optimizer.revision import Revision
 from ...optimizer.segmentation.segmenter import Segmenter
 from ...optimizer.update.rules import Rules
+from ...optimizer.update.surroundings import Surroundings
 from ...optimizer.update.warm_start import Outcome, update
 from ..store import Store
 from .files import readable
@@ -28,7 +32,7 @@ SEGMENTATION_SHARE = 0.85  # of a task's time, for the progress bar
 
 class CellUpdater:
     def __init__(self, store: Store) -> None:
-        self._store, self._rules = store, Rules()
+        self._store, self._rules = store, Rules(auto_accept=store.settings.auto_accept)
         self._model_device, self._optimizer_device = choose_devices(store.settings.device)
 
     @cached_property
@@ -36,37 +40,43 @@ class CellUpdater:
         return Segmenter(self._store.settings.model, self._model_device)
 
     def __call__(self, job: int, cell: Cell) -> None:
-        engine = self._store.engine
-        with engine.begin() as connection:
-            survey, ids = jobs.task(connection, job, cell)
-            sent = captures.by_id(connection, sorted(set(ids) - evidence.captures_done(connection, cell)))
+        with self._store.engine.begin() as connection:
+            survey, done = jobs.survey_of(connection, job), evidence.captures_done(connection, cell)
+            sent = [
+                stored
+                for stored in captures.of_job(connection, job, cell.window.bounds)
+                if stored.capture.id not in done
+            ]
             own = {stored.capture.id for stored in sent if cell in cells_of(stored.scene.footprint)}
             jobs.report(connection, job, cell, *((JobStatus.RUNNING, 0) if own else (JobStatus.DONE, 1)))
-        if not own:
-            return
-        grid = _working_grid(cell, sent)
-        model, observed = self._observe(sent, grid, self._progress(job, cell))
+            if not own:
+                return
+            grid, ids = _working_grid(cell, sent), [stored.capture.id for stored in sent]
+            neighbours = [s for s in captures.same_flight(connection, sent[0], grid.bounds) if s.capture.id not in ids]
+        observed, reopened = self._observe(sent, neighbours, grid, self._progress(job, cell))
+        model = "mask" if sent[0].scene.source.is_mask else self._segmenter.name
         header = Header(
             "ingest", survey, job, max(filter(None, (s.capture.captured for s in sent)), default=None), model
         )
 
+        def basis(connection: Connection) -> object:
+            """What the task reads besides roads."""
+            in_force = [row.id for row in imports.in_force(connection)]
+            return evidence.captures_done(connection, cell), evidence.keys_around(connection, cell, ids), in_force
+
         def propose(connection: Connection) -> Proposal:
-            done = evidence.captures_done(connection, cell)
-            shown = [piece for piece in observed if piece.capture.id not in done]
-            ids = [piece.capture.id for piece in shown]
-            known = evidence.keys_around(connection, cell, ids)
+            read, done = basis(connection), evidence.captures_done(connection, cell)
             outcome = Outcome(Revision(), [], [])
             if own - done:
-                stored, earlier = (
-                    roads.roads_in(connection, grid.bounds),
-                    evidence.load_around(connection, cell, ids, grid),
-                )
-                outcome = update(stored, shown, earlier, grid, cell.bounds, self._rules, self._optimizer_device)
-
-            def still_holds(connection: Connection) -> bool:
-                return (done, known) == (
-                    evidence.captures_done(connection, cell),
-                    evidence.keys_around(connection, cell, ids),
+                shown = [piece for piece in observed if piece.capture.id not in done]
+                around = _surroundings(connection, cell, grid, [piece.capture.id for piece in shown])
+                superseded = {stored.capture.id for stored in neighbours}
+                earlier = [
+                    piece.except_on(grid, reopened) if piece.capture.id in superseded else piece
+                    for piece in around.earlier
+                ]
+                outcome = update(
+                    replace(around, earlier=earlier), shown, grid, cell.bounds, self._rules, self._optimizer_device
                 )
 
             def save_also(connection: Connection, since: int) -> None:
@@ -74,26 +84,28 @@ class CellUpdater:
                 evidence.save(connection, cell, job, since, model, pieces, outcome.sightings)
                 jobs.report(connection, job, cell, JobStatus.DONE, 1)
 
-            return Proposal(header, outcome.revision, grid.bounds, still_holds, save_also)
+            return Proposal(
+                header, outcome.revision, grid.bounds, lambda connection: basis(connection) == read, save_also
+            )
 
-        commit(engine, propose)
+        commit(self._store.engine, propose)
 
     def _observe(
-        self, sent: Sequence[StoredCapture], grid: Grid, progress: Callable[[float], None]
-    ) -> tuple[str, list[Evidence]]:
-        """The model's name, and each capture's share of the mosaic's road probability."""
-        image, owner = mosaic([readable(stored, self._store.settings.imagery) for stored in sent], grid)
-        if sent[0].scene.source.is_mask:
-            model, probability = "mask", image[0]
-        else:
-            model, probability = self._segmenter.name, self._segmenter(image, owner >= 0, progress)
-        pieces = []
-        for index, stored in enumerate(sent):
-            part = grid.slices(Bounds.around(stored.scene.footprint.boxes).grown(grid.step))
-            pieces.append(
-                Evidence(stored.capture, grid.part(*part), np.where(owner[part] == index, probability[part], np.nan))
-            )
-        return model, pieces
+        self,
+        sent: Sequence[StoredCapture],
+        neighbours: Sequence[StoredCapture],
+        grid: Grid,
+        progress: Callable[[float], None],
+    ) -> tuple[list[Evidence], Bools]:
+        def segment(rgb: Floats, seen: Bools) -> Floats:
+            return self._segmenter(rgb, seen, progress)
+
+        folder, context = self._store.settings.imagery, []
+        for stored in neighbours:
+            with suppress(BadInput):  # its file is gone; it was only for context
+                context.append(readable(stored, folder))
+        scenes = [(stored.capture, readable(stored, folder)) for stored in sent]
+        return observe(scenes, context, grid, segment, self._rules.doge.road_probability)
 
     def _progress(self, job: int, cell: Cell) -> Callable[[float], None]:
         reported = time.monotonic()
@@ -113,3 +125,14 @@ def _working_grid(cell: Cell, sent: Sequence[StoredCapture]) -> Grid:
     window = cell.window
     covered = Bounds.around([box for stored in sent for box in stored.scene.footprint.boxes])
     return window.part(*window.slices(covered.grown(MARGIN_PX * window.step)))
+
+
+def _surroundings(connection: Connection, cell: Cell, grid: Grid, new_captures: Sequence[int]) -> Surroundings:
+    stored = roads.roads_in(connection, grid.bounds)
+    return Surroundings(
+        stored,
+        evidence.load_around(connection, cell, new_captures, grid),
+        imports.extents_in(connection, grid.bounds),
+        imports.barriers_in(connection, grid.bounds),
+        captures.latest_dates(connection, {road.doubted_by for road in stored if road.doubted_by}),
+    )

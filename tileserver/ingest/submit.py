@@ -7,36 +7,33 @@ from datetime import date
 
 from ...db import captures, evidence, jobs
 from ...db.captures import Delivery
-from ...db.jobs import CellPlan
 from ...optimizer.grid import CELL_ZOOM, HALF_WORLD, Bounds, Cell, metres_per_unit
 from ...optimizer.imagery.scene import Footprint
 from ..store import Store
 
 
 def submit(store: Store, deliveries: Sequence[Delivery], captured: date | None, survey: str | None) -> int:
-    """Queue the cells that are not in the map yet, so that sending a file again resumes it or does nothing."""
-    notes, pending = [], {}
+    """Queue the cells that are not in the map yet, so that sending a file again resumes it or does nothing.
+
+    XYZ tiles join a job that is still gathering others of the same date and survey.
+    """
+    notes, pending, areas_km2 = [], set(), defaultdict[Cell, float](float)
     with store.engine.begin() as connection:
         for delivery in deliveries:
-            capture = captures.register(connection, delivery, captured)
-            cells = set(cells_of(delivery.scene.footprint)) - evidence.cells_done(connection, capture.id)
-            if cells:
-                pending[capture] = delivery.scene.footprint, cells
-            else:
+            capture, footprint = captures.register(connection, delivery, captured), delivery.scene.footprint
+            cells = set(cells_of(footprint)) - evidence.cells_done(connection, capture.id)
+            if not cells:
                 notes.append(f"{delivery.scene.source.name}: already ingested, so it changes nothing")
-        if any(capture.captured is None for capture in pending):
-            notes.append("No capture date was given, so this imagery ranks by when it arrived.")
-
-        wanted = {cell for _, cells in pending.values() for cell in cells}
-        in_window, area_km2 = defaultdict(list), defaultdict[Cell, float](float)
-        for capture, (footprint, cells) in pending.items():
+                continue
+            pending.add(capture)
             for cell in cells:
-                area_km2[cell] += sum(_overlap_km2(box, cell.bounds) for box in footprint.boxes)
-            for cell in {Cell(x + dx, y + dy) for x, y in cells for dx in (-1, 0, 1) for dy in (-1, 0, 1)} & wanted:
-                if any(_overlap_km2(box, cell.window.bounds) for box in footprint.boxes):
-                    in_window[cell].append(capture.id)
-        plan = {cell: CellPlan(in_window[cell], area_km2[cell]) for cell in sorted(wanted)}
-        return jobs.create(connection, survey, notes, plan)
+                areas_km2[cell] += sum(_overlap_km2(box, cell.bounds) for box in footprint.boxes)
+        if any(capture.captured is None for capture in pending):
+            notes.append("No capture date was given: this imagery ranks by when it arrived, and will remove no road.")
+        gathering = f"{captured} {survey}" if pending and deliveries[0].scene.source.tile else None
+        job = jobs.open_job(connection, survey, notes, gathering)
+        jobs.add_work(connection, job, [capture.id for capture in pending], areas_km2)
+        return job
 
 
 def cells_of(footprint: Footprint) -> Iterator[Cell]:

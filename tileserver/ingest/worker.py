@@ -97,7 +97,14 @@ async def _work(store: Store, compute: ComputeProcess) -> None:
         await asyncio.sleep(1)
 
 
+def _is_closed(store: Store, job: int) -> bool:
+    with store.engine.begin() as connection:
+        return jobs.close_if_quiet(connection, job)
+
+
 async def _run(store: Store, compute: ComputeProcess, job: int, cell: Cell) -> None:
+    while not _is_closed(store, job):
+        await asyncio.sleep(0.5)
     for _ in range(CRASHES):
         try:
             return await compute.update_cell(job, cell)

@@ -38,8 +38,8 @@ def create_t_junctions(draft: Draft, settings: DogeSettings) -> int:
         gaps = norm(draft.xy[draft.ends[edge]] - xy[at])
         if gaps.min() < settings.merge_m:
             target = int(draft.ends[edge, gaps.argmin()])
-        elif draft.frozen[edge] and loose < len(draft.base.xy):
-            continue  # the merge would be refused, and leave a split behind
+        elif draft.frozen[edge] and (loose < len(draft.base.xy) or draft.sealed[draft.source[edge]]):
+            continue  # a stored node cannot be merged away, and a sealed edge cannot be split
         else:
             target = draft.split(edge, t[at])
         if draft.merge(loose, target):

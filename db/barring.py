@@ -1,0 +1,14 @@
+"""Keep rejected roads away."""
+
+from sqlalchemy import Connection, text
+
+REACH_M = 10.0  # wide enough for the same mistake in a capture that is a little misplaced
+
+_BAR = text("""
+    INSERT INTO barriers (since, geom, reach_m)
+    SELECT changeset, geom, :reach_m FROM changes WHERE changeset = :changeset AND kind = 'rejected'
+""")
+
+
+def bar_rejected(connection: Connection, changeset: int) -> None:
+    connection.execute(_BAR, {"changeset": changeset, "reach_m": REACH_M})

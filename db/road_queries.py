@@ -1,0 +1,73 @@
+"""Roads as users ask for them: filtered, and as GeoJSON."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import JSON, ColumnElement, Connection, Row, Select, Text, any_, case, cast, func, select
+
+from ..optimizer.revision import Status
+from . import geometry, history
+from .filters import Filters, Moment
+from .roads import standing
+from .schema import changes, features, roads
+
+AWAITING_REVIEW = (Status.PROPOSED, Status.DOUBTFUL)
+
+
+def conditions(filters: Filters, at: Moment | None = None) -> Iterator[ColumnElement[bool]]:
+    """A filter on time, kind or survey passes the roads that had such a change, themselves or before a split."""
+    yield standing(at)
+    if filters.area is not None:
+        yield func.ST_Intersects(roads.c.geom, geometry.literal(filters.area))
+    if filters.road is not None:
+        yield roads.c.id == filters.road
+    if filters.statuses:
+        yield roads.c.status.in_([status.value for status in filters.statuses])
+    if filters.origin:
+        yield roads.c.origin == filters.origin.value
+    if filters.min_length_m is not None:
+        yield roads.c.length_m >= filters.min_length_m
+    if filters.min_confidence is not None:
+        yield roads.c.confidence >= filters.min_confidence
+    on_history = replace(
+        filters, area=None, road=None, statuses=(), origin=None, min_length_m=None, min_confidence=None
+    )
+    if on_history != Filters():
+        lineage = func.array_append(roads.c.ancestors, roads.c.id)
+        yield history.matching(on_history, changes.c.id).where(changes.c.road == any_(lineage)).exists()
+
+
+def _feature() -> ColumnElement[str]:
+    own = geometry.json_object(
+        *roads.c["from_node", "to_node", "length_m", "width_m", "confidence", "status", "origin", "locked", "parents"],
+        features.c.source_id,
+        changeset=roads.c.since,
+        control_points=geometry.geojson(roads.c.curve)["coordinates"],
+    )
+    # Joined as text, so that imported fields come back just as they were.
+    both = func.concat(func.left(cast(own, Text), -1), cast(", ", Text), func.substr(features.c.fields, 2))
+    return geometry.feature(roads.c.id, roads.c.geom, case((features.c.fields != "{}", cast(both, JSON)), else_=own))
+
+
+def _features(filters: Filters, at: Moment | None) -> Select[Any, str]:
+    query = select(roads.c.id, _feature()).outerjoin(features, features.c.id == roads.c.feature)
+    return query.where(*conditions(filters, at)).execution_options(yield_per=5000)
+
+
+def road_features(
+    connection: Connection, filters: Filters, at: Moment | None = None, after: int = 0, limit: int | None = None
+) -> Iterator[Row[Any, str]]:
+    """Rows of id and GeoJSON text, by id."""
+    yield from connection.execute(_features(filters, at).where(roads.c.id > after).order_by(roads.c.id).limit(limit))
+
+
+def review_queue(connection: Connection, filters: Filters, limit: int | None = None) -> Iterator[Row[Any, str]]:
+    """Proposed and doubtful roads, the surest and longest changes first. A doubt is sure where the road is not."""
+    sureness = case((roads.c.status == Status.DOUBTFUL.value, 1 - roads.c.confidence), else_=roads.c.confidence)
+    query = _features(replace(filters, statuses=filters.statuses or AWAITING_REVIEW), None)
+    yield from connection.execute(query.order_by((sureness * roads.c.length_m).desc(), roads.c.id).limit(limit))
+
+
+def ids_of(connection: Connection, filters: Filters) -> list[int]:
+    return list(connection.scalars(select(roads.c.id).where(*conditions(filters)).order_by(roads.c.id)))

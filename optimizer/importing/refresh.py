@@ -1,0 +1,128 @@
+"""Bring the roads of one import up to a newer file. A first import is a refresh of nothing."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats
+from ..network import cutting
+from ..network.edit import Edit
+from ..revision import Kind, Road
+from .pieces import roads_of
+from .source import Feature, vertices
+from .superseding import rejoin, supersede
+
+
+class Known(NamedTuple):
+    """A feature of the import as it stands."""
+
+    id: int
+    shape_digest: str
+    fields_digest: str
+    locked: bool
+
+
+@dataclass
+class Difference:
+    arriving: list[Feature] = field(default_factory=list)  # new, or with a new shape
+    edited: list[Feature] = field(default_factory=list)  # with new fields only
+    outdated: dict[str, int] = field(
+        default_factory=dict
+    )  # the ids of the features that these replace, or that are gone
+    held_back: int = 0  # features that would have changed, but have a locked road
+
+
+def compare(features: list[Feature], known: Mapping[str, Known]) -> Difference:
+    difference, gone = Difference(), dict(known)
+    for feature in features:
+        old = gone.pop(feature.key, None)
+        same_shape = old and old.shape_digest == feature.shape_digest
+        if old and same_shape and old.fields_digest == feature.fields_digest:
+            continue
+        if old and old.locked:
+            difference.held_back += 1
+            continue
+        (difference.edited if same_shape else difference.arriving).append(feature)
+        if old:
+            difference.outdated[feature.key] = old.id
+    difference.outdated |= {key: old.id for key, old in gone.items() if not old.locked}
+    difference.held_back += sum(old.locked for old in gone.values())
+    return difference
+
+
+def apply(edit: Edit, difference: Difference, stored_features: list[Feature]) -> None:
+    """`edit` holds the outdated features' roads, and all that lie near those or near the arriving ones.
+
+    `stored_features` are the features of those roads. Arriving and edited features have their new ids.
+    """
+    leaving = set(difference.outdated.values()) - {difference.outdated[feature.key] for feature in difference.edited}
+    nodes = _open_junctions(edit, difference.arriving, stored_features, leaving)
+    old_roads, new_roads = defaultdict(list), defaultdict(list)
+    for road in sorted(edit.roads.values(), key=lambda road: road.span or ()):
+        old_roads[road.feature].append(road)
+    for feature in difference.edited:
+        for road in old_roads[difference.outdated[feature.key]]:
+            edit.put(replace(road, feature=feature.id), Kind.EDITED, "import")
+
+    arrived = list(roads_of(edit, difference.arriving, nodes))
+    for road in arrived:
+        new_roads[road.feature].append(road)
+    for feature in difference.arriving:
+        _replace(edit, old_roads.pop(difference.outdated.get(feature.key, -1), []), new_roads[feature.id])
+    for id in sorted(leaving):
+        _replace(edit, old_roads[id], [])
+    bereft = {node for road in edit.stored.values() if road.feature in leaving for node in road.nodes}
+    rejoin(edit, bereft | supersede(edit, arrived))
+
+
+def _open_junctions(
+    edit: Edit, arriving: list[Feature], stored: list[Feature], leaving: set[int]
+) -> dict[int, tuple[int, Floats]]:
+    """Split the staying roads at each vertex that an arriving feature shares. Returns the nodes, by vertex key."""
+    if not (arriving and stored):
+        return {}
+    _, _, owner, keys = vertices(stored)
+    shared = np.isin(keys, vertices(arriving)[3])
+    first = dict(
+        zip((feature.id for feature in stored), np.searchsorted(owner, range(len(stored))).tolist(), strict=True)
+    )
+    nodes: dict[int, tuple[int, Floats]] = {}
+    to_split = []
+    for road in edit.roads.values():
+        if road.feature is None or road.line is None:
+            continue
+        positions = cutting.positions(road)
+        rows = first[road.feature] + positions.astype(int)
+        wanted = {
+            int(keys[rows[index]]): index for index in np.flatnonzero(shared[rows] & (positions % 1 == 0)).tolist()
+        }
+        for index, node in ((0, road.from_node), (len(rows) - 1, road.to_node)):
+            if positions[index] % 1 == 0 and wanted.pop(int(keys[rows[index]]), None) is not None:
+                nodes[int(keys[rows[index]])] = node, road.line[index]
+        if wanted and not road.locked and road.feature not in leaving:
+            to_split.append((road, sorted(wanted.items(), key=lambda item: item[1])))
+    for road, places in to_split:
+        parts = edit.split(road.id, [cutting.cut_at_vertex(road, index) for _, index in places], "junction")
+        nodes |= {key: (part.to_node, part.curve[3]) for (key, _), part in zip(places, parts, strict=False)}
+    return nodes
+
+
+def _replace(edit: Edit, old: list[Road], new: list[Road]) -> None:
+    """One feature's roads give way to their successors, which keep the ids where they plainly correspond."""
+    if len(old) == len(new):
+        heirs = dict(enumerate(old))
+    else:
+        by_nodes = {road.nodes: road for road in old}
+        heirs = {index: by_nodes.pop(road.nodes) for index, road in enumerate(new) if road.nodes in by_nodes}
+    for index, road in enumerate(new):
+        if before := heirs.get(index):
+            kind = Kind.EDITED if road.same_shape(before) else Kind.RESHAPED
+            edit.put(replace(road, id=before.id, parents=before.parents, ancestors=before.ancestors), kind, "import")
+        else:
+            edit.put(road, Kind.ADDED, "import")
+    for road in old:
+        if road not in heirs.values():
+            edit.remove(road.id, Kind.REMOVED, "import")

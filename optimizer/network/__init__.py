@@ -1,0 +1,1 @@
+"""Edits of stored roads that every writer shares: cutting, joining, reviewing and undoing."""

@@ -1,0 +1,46 @@
+"""Say what changed."""
+
+import itertools
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..store import Store
+
+
+def described(store: "Store", changesets: Sequence[int]) -> str:
+    from ...db.history import summaries
+
+    counts, lengths_m = Counter[str](), Counter[str]()
+    with store.engine.connect() as connection:
+        for kind, sums in (item for summary in summaries(connection, changesets) for item in summary.items()):
+            counts[kind] += sums["count"]
+            lengths_m[kind] += sums["length_m"]
+    return (
+        ", ".join(f"{counts[kind]} {kind} ({lengths_m[kind] / 1000:.2f} km)" for kind in sorted(counts)) or "no change"
+    )
+
+
+def print_changeset(store: "Store", changeset: int | None) -> None:
+    print(f"changeset {changeset}: {described(store, [changeset])}" if changeset else "No road changed.")
+
+
+def print_rows(widths: Mapping[str, int], rows: Iterable[Mapping[str, Any]]) -> None:
+    for row in itertools.chain([{name: name for name in widths}], rows):
+        print(
+            "  ".join(
+                f"{'-' if row[name] is None else row[name]!s:<{width}}" for name, width in widths.items()
+            ).rstrip()
+        )
+
+
+def print_features(features: Iterable[str], widths: Mapping[str, int], as_json: bool) -> None:
+    from ..geojson import feature_collection
+
+    if as_json:
+        sys.stdout.writelines(feature_collection(features))
+    else:
+        print_rows(widths, ({"road": feature["id"]} | feature["properties"] for feature in map(json.loads, features)))

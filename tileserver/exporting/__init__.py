@@ -1,0 +1,74 @@
+"""Write the map, or its changes, to a file."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyproj
+
+from ...db import imports, road_queries
+from ...db.filters import Filters, Moment
+from ...optimizer.errors import BadInput
+from ...optimizer.revision import Origin, Status
+from ..store import Store
+from . import osm, streets, tables, ways
+
+OSM_SUFFIXES = {"josm": ".osm", "router": ".pbf"}
+
+
+@dataclass(frozen=True)
+class Exported:
+    count: int
+    proposals_left_out: int
+
+
+def export(
+    store: Store,
+    out: Path,
+    filters: Filters,
+    at: Moment | None = None,
+    *,
+    changes: bool = False,
+    crs: str | None = None,
+    purpose: str | None = None,
+) -> Exported:
+    """`out` is replaced only once the new file is whole."""
+    system = _check(out, changes, crs, purpose)
+    default = not (filters.statuses or changes)
+    filters = replace(filters, statuses=(Status.PRESENT, Status.DOUBTFUL)) if default else filters
+    # One snapshot for all queries, whatever is committed meanwhile.
+    with (
+        store.engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection,
+        tempfile.TemporaryDirectory(dir=out.parent, prefix=".export-") as folder,
+    ):
+        draft = Path(folder, out.name)
+        if purpose == "josm":
+            count = osm.write_for_josm(draft, connection, filters, at)
+        elif purpose == "router":
+            count = osm.write_for_router(draft, connection, filters, at)
+        elif changes:
+            count = tables.write(draft, streets.changed_streets(connection, filters, at), streets.COLUMNS, system)
+        else:
+            rows = (way.row() for way in ways.ways(connection, filters, at))
+            count = tables.write(draft, rows, ways.columns(imports.field_types(connection)), system)
+        for file in Path(folder).iterdir():  # a Shapefile is several
+            file.replace(out.parent / file.name)
+        proposed = replace(filters, statuses=(Status.PROPOSED,), origin=Origin.IMAGERY)
+        return Exported(count, len(road_queries.ids_of(connection, proposed)) if default and at is None else 0)
+
+
+def _check(out: Path, changes: bool, crs: str | None, purpose: str | None) -> pyproj.CRS | None:
+    if purpose and purpose not in OSM_SUFFIXES:
+        raise BadInput(f"--for: {purpose!r} is neither josm nor router")
+    if purpose and (changes or crs):
+        raise BadInput("--for takes neither --changes nor --crs")
+    suffixes = [OSM_SUFFIXES[purpose]] if purpose else tables.SUFFIXES
+    if out.suffix.lower() not in suffixes:
+        hint = "" if purpose else "; .osm needs --for josm, and .pbf needs --for router"
+        raise BadInput(f"{out}: the format follows the extension, which must be {', '.join(suffixes)}{hint}")
+    if not out.parent.is_dir():
+        raise BadInput(f"{out}: the folder {out.parent} does not exist")
+    try:
+        return pyproj.CRS(crs) if crs else None
+    except pyproj.exceptions.CRSError:
+        raise BadInput(f"--crs: {crs!r} is not a known coordinate system, such as EPSG:2249") from None
