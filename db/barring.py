@@ -5,8 +5,10 @@ from sqlalchemy import Connection, text
 REACH_M = 10.0  # wide enough for the same mistake in a capture that is a little misplaced
 
 _BAR = text("""
-    INSERT INTO barriers (since, geom, reach_m)
-    SELECT changeset, geom, :reach_m FROM changes WHERE changeset = :changeset AND kind = 'rejected'
+    INSERT INTO barriers (since, geom, reach_m, bars_imports)
+    SELECT changeset, changes.geom, :reach_m, feature IS NOT NULL
+    FROM changes JOIN road_versions ON road_versions.id = road AND until = changeset
+    WHERE changeset = :changeset AND kind = 'rejected'
 """)
 
 

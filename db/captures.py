@@ -111,14 +111,15 @@ def pictures_in(
         captures.c.footprint.intersects(geometry.envelope(bounds)),
         ~captures.c.scene["source"]["is_mask"].as_boolean(),
     ]
+    where.append(~captures.c.replaced)
+    taken = func.coalesce(captures.c.captured, captures.c.received)  # an undated capture, when it arrived
     if only_open:
         where.append(captures.c.open_licence.is_not(None))
     if captured:
-        where.append(captures.c.captured <= captured)
+        where.append(taken <= captured)
     if at is not None:
         where.append(exists().where(evidence.c.capture == captures.c.id, evidence.c.since <= changeset_at(at)))
-    # An undated capture counts as taken when it arrived.
-    return _load(connection, *where, order=[captures.c.captured.desc().nulls_first(), captures.c.id.desc()], limit=500)
+    return _load(connection, *where, order=[taken.desc(), captures.c.id.desc()], limit=500)
 
 
 def open_share(connection: Connection) -> Literal["all", "some", "none"]:

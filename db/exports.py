@@ -28,7 +28,17 @@ def imported_roads(connection: Connection, filters: Filters, at: Moment | None) 
     wanted = select(roads.c.feature).where(*conditions(filters, at)).correlate(None)
     query = select(
         *roads.c[
-            "id", "since", "from_node", "to_node", "length_m", "confidence", "status", "locked", "feature", "span"
+            "id",
+            "since",
+            "from_node",
+            "to_node",
+            "length_m",
+            "confidence",
+            "status",
+            "locked",
+            "feature",
+            "span",
+            "ancestors",
         ],
         *features.c["wkb", "fields", "source_id", "name", "road_class", "osm_nodes"],
         func.ST_X(func.ST_StartPoint(roads.c.geom)).label("x0"),

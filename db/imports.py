@@ -51,14 +51,20 @@ def give_ids(connection: Connection, new: Sequence[Feature]) -> None:
 
 
 def save(
-    connection: Connection, changeset: int, name: str, network: SourceNetwork, difference: Difference, extent: Bounds
+    connection: Connection,
+    changeset: int | None,
+    name: str,
+    network: SourceNetwork,
+    difference: Difference,
+    extent: Bounds,
 ) -> None:
-    connection.execute(
-        update(features).where(among(features.c.id, difference.outdated.values())).values(until=changeset)
-    )
+    """Without a changeset, since no road changed, this edition takes the place of the last one."""
+    earlier = next((row for row in in_force(connection) if row.name == name), None)
+    since, until = changeset or (earlier.reopened or earlier.since if earlier else 0), changeset or 0
+    connection.execute(update(features).where(among(features.c.id, difference.outdated)).values(until=until))
     rows = (
         (
-            changeset,
+            since,
             name,
             feature.shape_digest,
             feature.fields_digest,
@@ -69,12 +75,12 @@ def save(
     copy_rows(connection, features.name, ("since", "import_name", "shape_digest", "fields_digest", *_COLUMNS), rows)
 
     barriers_digest = digest(*(wkb + str(reach_m).encode() for wkb, reach_m in network.barriers))
-    ending = update(imports).where(imports.c.until.is_(None), imports.c.name == name).values(until=changeset)
-    earlier = connection.execute(ending.returning(imports.c.barriers_digest, imports.c.attribution)).first()
+    connection.execute(update(imports).where(imports.c.until.is_(None), imports.c.name == name).values(until=until))
     row = insert(imports).values(
-        since=changeset,
+        since=since,
         name=name,
         attribution=network.attribution or (earlier and earlier.attribution),
+        id_field=network.id_field,
         extent=geometry.envelope(extent),
         field_types=network.field_types,
         restrictions=network.restrictions,
@@ -83,7 +89,7 @@ def save(
     connection.execute(row)
     if not earlier or earlier.barriers_digest != barriers_digest:
         connection.execute(
-            update(barriers).where(barriers.c.until.is_(None), barriers.c.import_name == name).values(until=changeset)
+            update(barriers).where(barriers.c.until.is_(None), barriers.c.import_name == name).values(until=until)
         )
         lines = shapely.transform(shapely.from_wkb([wkb for wkb, _ in network.barriers]), to_mercator)
         lines_and_reaches = zip(geometry.hex_ewkb(lines), (reach_m for _, reach_m in network.barriers), strict=True)
@@ -91,7 +97,7 @@ def save(
             connection,
             barriers.name,
             ("since", "import_name", "geom", "reach_m"),
-            ((changeset, name, *pair) for pair in lines_and_reaches),
+            ((since, name, *pair) for pair in lines_and_reaches),
         )
 
 
@@ -108,3 +114,13 @@ def barriers_in(connection: Connection, bounds: Bounds) -> list[tuple[Floats, fl
     query = select(func.ST_AsBinary(barriers.c.geom), barriers.c.reach_m).where(barriers.c.until.is_(None))
     rows = connection.execute(query.where(barriers.c.geom.intersects(geometry.envelope(bounds))))
     return [(line, reach_m) for wkb, reach_m in rows for line in geometry.lines_of([wkb])]
+
+
+def rejected_lines(connection: Connection) -> list[Floats]:
+    """Of the imported roads that a person has rejected."""
+    query = select(func.ST_AsBinary(barriers.c.geom)).where(barriers.c.until.is_(None), barriers.c.bars_imports)
+    return geometry.lines_of(connection.scalars(query))
+
+
+def id_field(connection: Connection, name: str) -> str | None:
+    return next((row.id_field for row in in_force(connection) if row.name == name), None)

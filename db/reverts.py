@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ARRAY, BigInteger, Connection, bindparam, delete, or_, select, text, union, update
+from sqlalchemy import ARRAY, BigInteger, Connection, bindparam, delete, func, or_, select, text, union, update
 
 from ..optimizer.network.undo import Step
 from ..optimizer.revision import Road
@@ -69,10 +69,29 @@ def later_on_nodes(connection: Connection, ids: set[int], after: int) -> set[int
 def switch_back(connection: Connection, undone: Sequence[int], changeset: int) -> None:
     """End the features, imports and barriers that those changesets put in force, and restore those that they ended."""
     for table in (features, imports, barriers):
-        for old in sorted(undone, reverse=True):
-            opened = or_(table.c.since == old, table.c.reopened == old)
-            connection.execute(update(table).where(opened, table.c.until.is_(None)).values(until=changeset))
-            connection.execute(update(table).where(table.c.until == old).values(until=None, reopened=changeset))
+        opened = among(table.c.since, undone) | among(func.coalesce(table.c.reopened, 0), undone)
+        connection.execute(update(table).where(opened, table.c.until.is_(None)).values(until=changeset))
+        ended = update(table).where(among(table.c.until, undone), ~opened)
+        connection.execute(ended.values(until=None, reopened=changeset))
+
+
+def later_editions(connection: Connection, undone: Sequence[int]) -> set[int]:
+    """The changesets that have since brought back a feature which those ended."""
+    old = features.alias()
+    same = (old.c.import_name == features.c.import_name) & (old.c.key == features.c.key)
+    query = select(features.c.since).join(old, same).where(among(old.c.until, undone), features.c.until.is_(None))
+    return set(connection.scalars(query.distinct()))
+
+
+def later_roads(connection: Connection, after: int) -> list[Road]:
+    return road_store.load(connection, road_store.standing(None), roads.c.since > after)
+
+
+def witnesses(connection: Connection, ids: Sequence[int], but: str, support: float) -> list[str]:
+    """The other surveys that have seen any of these roads."""
+    seen = select(sightings.c.capture).where(among(sightings.c.road, ids), sightings.c.support >= support)
+    query = select(jobs.c.survey).join_from(evidence, jobs).where(evidence.c.capture.in_(seen), jobs.c.survey != but)
+    return sorted(connection.scalars(query.distinct()))
 
 
 def withdraw_evidence(connection: Connection, survey: str) -> None:

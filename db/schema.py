@@ -211,7 +211,7 @@ sightings = Table(
 def _in_force() -> list[Column[int]]:
     """For rows that count only as they stand now, and that a revert switches off or on again.
 
-    Each value is a changeset, or 0 where no road changed.
+    Each value is a changeset. An `until` of 0 is for good: the row was replaced with no change to any road.
     """
     return [_required("since", BigInteger, index=True), Column("until", BigInteger), Column("reopened", BigInteger)]
 
@@ -223,6 +223,7 @@ imports = Table(
     *_in_force(),
     _required("name", Text),
     Column("attribution", Text),
+    Column("id_field", Text),
     _required("extent", _geometry("POLYGON")),
     _required("field_types", JSON),
     _required("restrictions", JSONB),
@@ -256,6 +257,7 @@ barriers = Table(
     _id(),
     *_in_force(),
     Column("import_name", Text),
+    _required("bars_imports", Boolean, server_default="false"),  # the rejected road was an imported one
     _required("reach_m", Double),
     _required("geom", _geometry("GEOMETRY")),
     Index("barriers_geom", "geom", postgresql_using="gist", postgresql_where=CURRENT),

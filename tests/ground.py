@@ -14,17 +14,25 @@ from scipy import ndimage
 from sqlalchemy import select
 
 from roadstream.db import jobs
+from roadstream.db.commit import current
 from roadstream.db.filters import Filters
 from roadstream.db.history import change_features
 from roadstream.db.road_queries import road_features
 from roadstream.db.schema import job_cells
 from roadstream.optimizer.grid import Cell
 from roadstream.optimizer.imagery.scene import Source
+from roadstream.optimizer.importing.reading import read_network
+from roadstream.optimizer.importing.tables import VectorFile
+from roadstream.tileserver.exporting import export
+from roadstream.tileserver.importing import import_network
 from roadstream.tileserver.ingest.cell_update import CellUpdater
 from roadstream.tileserver.ingest.files import deliver
 from roadstream.tileserver.ingest.submit import submit
 
 GRID = [[(20, y), (480, y)] for y in (100, 250, 400)] + [[(x, 20), (x, 480)] for x in (100, 400)]
+# The same grid as a county would draw it, with a vertex at each crossing.
+DRAWN = [[(x, y) for x in (20, 100, 400, 480)] for y in (100, 250, 400)]
+DRAWN += [[(x, y) for y in (20, 100, 250, 400, 480)] for x in (100, 400)]
 STREET = [(225, 100), (245, 180), (275, 250)]
 
 
@@ -139,3 +147,37 @@ def eventually(check, seconds=120):
         assert time.monotonic() < deadline
         time.sleep(0.1)
     return result
+
+
+def save_geojson(path, ground, lines, properties=None):
+    """Lines in metres, each with its own properties, by default a name and an id."""
+    properties = properties or [{"name": f"Street {index}", "ID": index} for index in range(len(lines))]
+    geometries = ({"type": "LineString", "coordinates": [list(ground.lonlat(*at)) for at in line]} for line in lines)
+    features = [
+        {"type": "Feature", "geometry": g, "properties": p} for g, p in zip(geometries, properties, strict=True)
+    ]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    return path
+
+
+def load(store, path, name="county", id_field=None, **options):
+    return import_network(store, read_network(VectorFile(path, **options), id_field), name)
+
+
+def exported(store, path, statuses=(), **options):
+    export(store, path, Filters(statuses=statuses), **options)
+    return json.loads(path.read_text())["features"] if path.suffix == ".geojson" else path
+
+
+def head(store):
+    with store.engine.connect() as connection:
+        return current(connection)
+
+
+def having(features, **wanted):
+    return [feature for feature in features if wanted.items() <= feature["properties"].items()]
+
+
+def shapes(features):
+    """What a revert must restore."""
+    return {f["id"]: (f["geometry"], f["properties"] | {"changeset": None}) for f in features}

@@ -1,5 +1,6 @@
 """The installed command, with real workers."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -9,8 +10,22 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import psutil
 import pytest
+import shapely
 from conftest import CommandLine
-from ground import GRID, STREET, Ground, assert_matches, changes, eventually, ingest, queue, roads
+from ground import (
+    DRAWN,
+    GRID,
+    STREET,
+    Ground,
+    assert_matches,
+    changes,
+    eventually,
+    head,
+    ingest,
+    queue,
+    roads,
+    save_geojson,
+)
 from PIL import Image
 
 from roadstream.db import jobs
@@ -154,3 +169,35 @@ import roadstream.tileserver.http.app, roadstream.tileserver.ingest.worker, road
 assert not {"torch", "numba"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_countys_walk_from_import_to_a_list_of_new_streets(cli, store, tmp_path):
+    fields = [{"SEG_ID": 70 + index, "FULLNAME": f"=Rue {index}, É"} for index in range(5)]
+    save_geojson(tmp_path / "county.geojson", GROUND, DRAWN, fields)
+    assert "5 new" in cli("import", "county.geojson", "--dry-run").stdout
+    assert roads(store) == []
+    cli("import", "county.geojson", "--id-field", "seg_id")
+    bent = [(300, 250), (300, 320), (350, 320), (350, 400)]
+    ingest(store, GROUND.mask(tmp_path / "a.tif", [*GRID, STREET, bent]), captured="2026-04-01")
+    assert "proposed roads were left out" in cli("export", "roads.gpkg").stdout
+
+    cli("export", "new.csv", "--changes")
+    with (tmp_path / "new.csv").open(encoding="utf-8-sig") as file:
+        rows = sorted(csv.DictReader(file), key=lambda row: row["joins_id"])
+    assert [(row["kind"], row["captured"], row["joins_id"]) for row in rows] == [
+        ("added", "2026-04-01", "70; 71"),
+        ("added", "2026-04-01", "71; 72"),
+    ]
+    assert rows[0]["joins_name"] == "'=Rue 0, É; =Rue 1, É"
+    assert [float(row["length_m"]) for row in rows] == pytest.approx([158, 200], abs=8)
+
+    area = shapely.geometry.mapping(shapely.box(*GROUND.lonlat(200, 110), *GROUND.lonlat(290, 240)))
+    (tmp_path / "area.geojson").write_text(json.dumps(area))
+    waiting = len(json.loads(cli("review", "list", "--json").stdout)["features"])
+    assert "confirmed" in cli("review", "confirm", "--within", "area.geojson").stdout
+    assert len(cli("review", "list").stdout.splitlines()) - 1 == waiting - len(json.loads(rows[0]["roads"]))
+    cli("review", "reject", *json.loads(rows[1]["roads"]))
+    assert "1 streets" in cli("export", "new.geojson", "--changes").stdout
+    assert "rejected" in cli("history", "--summary").stdout
+    assert "depend on it" in cli("revert", 1, code=1).stderr
+    assert "added" in cli("revert", head(store)).stdout

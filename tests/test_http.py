@@ -8,8 +8,26 @@ import numpy as np
 import pytest
 import rasterio.shutil
 from conftest import TOKEN
-from ground import GRID, STREET, Ground, changes, ingest, kinds, queue, roads, run
+from ground import (
+    DRAWN,
+    GRID,
+    STREET,
+    Ground,
+    cells,
+    changes,
+    eventually,
+    having,
+    ingest,
+    kinds,
+    load,
+    queue,
+    roads,
+    run,
+    save_geojson,
+)
 from PIL import Image
+
+from roadstream.db import jobs
 
 GROUND, AUTH = Ground(), {"authorization": f"Bearer {TOKEN}"}
 
@@ -151,3 +169,68 @@ def test_bad_queries_name_the_value(web):
         assert (response.status_code, response.json()["detail"].split(":")[0]) == (400, query.split("=")[0])
     assert [web.get(f"/{path}/7").status_code for path in ("roads", "changesets", "jobs")] == [404] * 3
     assert [web.get(path).status_code for path in ("/healthz", "/docs", "/openapi.json", "/style.json")] == [200] * 4
+
+
+def test_search_summary_surveys_and_a_roads_story(web, store, updated):
+    ring = [GROUND.lonlat(*at) for at in [(230, 150), (280, 150), (250, 200), (230, 150)]]
+    area = {"type": "Polygon", "coordinates": [ring]}
+    found = web.post("/changes/search", json=area).json()["features"]
+    assert kinds(found) == {("added", "new")}
+    assert (
+        web.post("/changes/search", json={"type": "Feature", "geometry": area, "properties": {}}).json()["features"]
+        == found
+    )
+    assert [
+        web.post("/changes/search", json=bad).status_code for bad in ({"type": "Point", "coordinates": [0, 0]}, {})
+    ] == [400] * 2
+
+    summary = web.get("/changes/summary?period=year&by=captured&kind=added").json()["summary"]
+    assert [(row["period"], round(row["km"], 1)) for row in summary] == [("2024", 2.3), ("2025", 0.2)]
+    assert [survey["name"] for survey in web.get("/surveys").json()["surveys"]] == ["it's <b>first</b>", updated.survey]
+    part = having(changes(store, survey=updated.survey), kind="split")[0]["properties"]["parts"][0]
+    story = web.get(f"/roads/{part}/history").json()["features"]
+    assert [story[end]["properties"]["kind"] for end in (0, -1)] == ["added", "split"]
+
+
+def test_review_and_revert(web, store, tmp_path):
+    load(store, save_geojson(tmp_path / "a.geojson", GROUND, DRAWN))
+    ingest(
+        store,
+        GROUND.mask(tmp_path / "a.tif", [*GRID, [(180, 250), (180, 400)], [(300, 400), (300, 460)]]),
+        survey="a/b",
+    )
+    long, short = (road["id"] for road in web.get("/review").json()["features"])
+    assert web.get(f"/roads/{long}").json()["properties"]["length_m"] == pytest.approx(150, abs=2)
+    for path in (
+        f"/roads/{long}/confirm",
+        "/review/confirm?min_length=1",
+        "/changesets/1/revert",
+        "/surveys/a/b/revert",
+    ):
+        assert web.post(path).status_code == 401
+    assert web.post("/review/reject", headers=AUTH).status_code == 400
+    confirmed = web.post(f"/roads/{long}/confirm", headers=AUTH).json()["changeset"]
+    assert web.post("/review/reject?survey=a/b", headers=AUTH).json() == {"roads": [short], "changeset": confirmed + 1}
+    assert [road["id"] for road in having(roads(store), origin="imagery", status="present")] == [long]
+    refused = web.post("/surveys/a/b/revert", headers=AUTH)
+    assert (refused.status_code, f"{confirmed}, {confirmed + 1}" in refused.text) == (409, True)
+    assert web.post(f"/changesets/{confirmed}/revert", headers=AUTH).json() == {"changeset": confirmed + 2}
+    assert [road["id"] for road in web.get("/roads?status=proposed").json()["features"]] == [long]
+
+
+def test_tiles_that_arrive_together_share_a_job(web, store):
+    def put(x, day):
+        Image.new("RGB", (256, 256), (x % 200, 99, 99)).save(png := io.BytesIO(), "PNG")
+        return web.put(f"/imagery/17/{x}/43000?captured=2025-01-{day}", content=png.getvalue(), headers=AUTH).json()[
+            "job"
+        ]
+
+    def closed(job):
+        with store.engine.begin() as connection:
+            return jobs.close_if_quiet(connection, job)
+
+    assert [put(67000, 10), put(67009, 10), put(67002, 11), put(67001, 10)] == [1, 1, 2, 1]
+    assert len(cells(store, 1)) == 2
+    eventually(lambda: closed(1), 10)
+    assert put(67003, 10) == 3
+    assert web.put("/imagery/17/1/1", content=b"x").status_code == 401

@@ -40,19 +40,20 @@ def import_network(store: Store, network: SourceNetwork, name: str, *, dry_run: 
     def compare(connection: Connection) -> refresh.Difference:
         features = _not_held_elsewhere(connection, network.features, name)
         difference = refresh.compare(features, imports.known_features(connection, name))
-        report.changed = sum(feature.key in difference.outdated for feature in difference.arriving + difference.edited)
+        report.changed, report.gone, report.held_back = map(
+            len, (difference.replaced, difference.gone, difference.held_back)
+        )
         report.new = len(difference.arriving) + len(difference.edited) - report.changed
-        report.gone, report.held_back = len(difference.outdated) - report.changed, difference.held_back
         report.held_elsewhere = len(network.features) - len(features)
         return difference
 
     def propose(connection: Connection) -> Proposal:
         before, difference = [row.id for row in imports.in_force(connection)], compare(connection)
         imports.give_ids(connection, difference.arriving + difference.edited)
-        affected = difference.arriving + imports.load_features(connection, difference.outdated.values())
+        affected = difference.arriving + imports.load_features(connection, difference.outdated)
         edit = Edit(roads.in_boxes(connection, _boxes(affected, REACH_M)))
         stored = imports.load_features(connection, {road.feature for road in edit.roads.values() if road.feature})
-        refresh.apply(edit, difference, stored)
+        refresh.apply(edit, difference, stored, imports.rejected_lines(connection))
         revision = edit.revision()
         return Proposal(
             Header("import", name),
@@ -60,7 +61,7 @@ def import_network(store: Store, network: SourceNetwork, name: str, *, dry_run: 
             WORLD,  # a refresh can remove roads anywhere
             still_holds=lambda connection: before == [row.id for row in imports.in_force(connection)],
             save_also=lambda connection, id: imports.save(
-                connection, id if revision.changes else 0, name, network, difference, extent
+                connection, id if revision.changes else None, name, network, difference, extent
             ),
         )
 

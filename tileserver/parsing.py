@@ -107,7 +107,9 @@ def polygon(name: str, shapes: Any) -> shapely.Geometry:
         raise BadInput(f"{name}: holds no polygon in longitude and latitude")
     limit = np.array([180, MAX_LATITUDE])
     # A side that is straight in degrees bends in Web Mercator.
-    areas = shapely.transform(shapely.segmentize(areas, 0.01), lambda lonlat: to_mercator(lonlat.clip(-limit, limit)))
+    areas = shapely.transform(
+        shapely.segmentize(shapely.make_valid(areas), 0.01), lambda lonlat: to_mercator(lonlat.clip(-limit, limit))
+    )
     return shapely.union_all(shapely.make_valid(areas))
 
 

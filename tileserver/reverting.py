@@ -10,7 +10,9 @@ from ..db.jobs import JobStatus
 from ..optimizer.errors import NotFound, Refused
 from ..optimizer.grid import WORLD
 from ..optimizer.network import undo
-from ..optimizer.revision import Revision, Road
+from ..optimizer.network.overlap import line_of, running_along
+from ..optimizer.revision import Kind, Revision, Road
+from ..optimizer.update.rules import Rules
 from .store import Store
 
 
@@ -38,6 +40,13 @@ def revert_survey(store: Store, survey: str) -> int | None:
         if states & {JobStatus.QUEUED, JobStatus.RUNNING}:
             raise Refused(f"the survey {survey!r} is still being ingested")
         revision = _undoing(connection, changesets, f"the survey {survey!r}", reject=False)
+        # Those found nothing to add because of this survey. Without it, their ground would stay unmapped.
+        added = [change.road for change in revision.changes if change.kind == Kind.REMOVED]
+        if states and (others := reverts.witnesses(connection, added, survey, Rules.present)):
+            names = ", ".join(map(repr, others))
+            raise Refused(
+                f"{survey!r} cannot be reverted, since later surveys depend on it: {names}. Revert those first"
+            )
         return _proposal(changesets, revision, lambda connection: reverts.withdraw_evidence(connection, survey))
 
     return commit(store.engine, propose)
@@ -61,6 +70,13 @@ def _undoing(connection: Connection, changesets: Sequence[int], what: str, *, re
     later = reverts.later_on_roads(connection, entangled, first) | _later_at_junctions(
         connection, changesets, wanted, now
     )
+    if wanted:
+        restored = [road for id, road in wanted.items() if road and id not in now]
+        newer = [road for road in reverts.later_roads(connection, first) if road.id not in now] if restored else []
+        later |= reverts.later_on_roads(
+            connection, {road.id for road in running_along(newer, [line_of(road) for road in restored])}, first
+        )
+        later |= reverts.later_editions(connection, changesets)
     if names := ", ".join(map(str, sorted(later - set(changesets)))):
         raise Refused(f"{what} cannot be reverted, since later changesets depend on it: {names}. Revert those first")
     return undo.revision_to(wanted, now, reject=reject)

@@ -155,6 +155,7 @@ CREATE TABLE imports (
     reopened bigint,
     name text NOT NULL,
     attribution text,
+    id_field text,
     extent geometry(Polygon, 3857) NOT NULL,
     field_types json NOT NULL,
     restrictions jsonb NOT NULL,
@@ -187,6 +188,7 @@ CREATE TABLE barriers (
     until bigint,
     reopened bigint,
     import_name text,
+    bars_imports boolean NOT NULL DEFAULT false,
     reach_m float8 NOT NULL,
     geom geometry(Geometry, 3857) NOT NULL
 );

@@ -36,10 +36,13 @@ def read_osm(path: Path) -> SourceNetwork:
         # Nodes have a pass of their own, since Overpass lists them after the ways.
         with osmium.io.Reader(file, osmium.osm.NODE) as reader:
             osmium.apply(reader, locations)
+        # An editor saves new nodes with negative ids, which osmium's index does not hold.
+        nodes = osmium.FileProcessor(file, osmium.osm.NODE) if suffix != ".pbf" else ()
+        drafts = {n.id: (0, n.location.x, n.location.y) for n in nodes if isinstance(n, osmium.osm.Node) and n.id < 0}
         wanted = osmium.filter.KeyFilter(*LOOK_ALIKES_M)
         for way in osmium.FileProcessor(file, osmium.osm.WAY).with_filter(wanted).with_filter(locations):
             assert isinstance(way, osmium.osm.Way)
-            _take_way(network, way)
+            _take_way(network, way, drafts)
         restrictions = osmium.filter.TagFilter(("type", "restriction"))
         for relation in osmium.FileProcessor(file, osmium.osm.RELATION).with_filter(restrictions):
             assert isinstance(relation, osmium.osm.Relation)
@@ -50,14 +53,14 @@ def read_osm(path: Path) -> SourceNetwork:
     return network
 
 
-def _take_way(network: SourceNetwork, way: osmium.osm.Way) -> None:
+def _take_way(network: SourceNetwork, way: osmium.osm.Way, drafts: dict[int, tuple[int, int, int]]) -> None:
     tags = dict(way.tags)
     drivable = tags.get("highway") in DRIVABLE and tags.get("area") != "yes"
     reach_m = 0.0 if "tunnel" in tags else max(kinds.get(tags.get(key, ""), 0) for key, kinds in LOOK_ALIKES_M.items())
     if not (drivable or reach_m):
         return
     # An extract lacks the nodes beyond its border.
-    nodes = [(node.ref, at.x, at.y) if (at := node.location).valid() else None for node in way.nodes]
+    nodes = [(node.ref, at.x, at.y) if (at := node.location).valid() else drafts.get(node.ref) for node in way.nodes]
     runs = [run for known, group in itertools.groupby(nodes, bool) if known and len(run := list(group)) > 1]
     if not runs:
         network.skipped += drivable
@@ -68,6 +71,6 @@ def _take_way(network: SourceNetwork, way: osmium.osm.Way) -> None:
     if not drivable:
         network.barriers.append((wkb, reach_m))
         return
-    fields = to_json({served_name(key): value for key, value in tags.items()})
+    fields = to_json({served_name(key, tags): value for key, value in tags.items()})
     ids = b"".join(run[:, 0].tobytes() for run in arrays)
     network.features.append(Feature(str(way.id), wkb, fields, str(way.id), tags.get("name"), tags["highway"], ids))

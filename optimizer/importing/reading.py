@@ -1,7 +1,6 @@
 """Read a road network from any supported file."""
 
 import json
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -55,7 +54,7 @@ def read_network(file: VectorFile, id_field: str | None = None, name_field: str 
 
 
 def _from_table(file: VectorFile, id_field: str | None, name_field: str | None) -> SourceNetwork:
-    shapes, table = read_table(file, "Line")
+    shapes, table = read_table(file, "Line", id_field)
     for index in np.flatnonzero(shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION):
         parts = shapely.get_parts(shapely.get_parts(shapes[index]))
         shapes[index] = shapely.MultiLineString([part for part in parts if part.geom_type == "LineString"])
@@ -67,8 +66,9 @@ def _from_table(file: VectorFile, id_field: str | None, name_field: str | None) 
         _find(file, columns, name_field, guessed_name),
         _find(file, columns, None, CLASS_FIELDS),
     )
-    served = {column: served_name(column) for column in columns}
+    served = {column: served_name(column, columns) for column in columns}
     network = SourceNetwork([], {served[f.name]: _type_of(f.type) for f in table.schema}, skipped=int((~usable).sum()))
+    network.id_field = id_field
     copies = Counter[str]()
     for wkb, row in zip(shapely.to_wkb(shapes[usable], output_dimension=3), _rows(table.filter(usable)), strict=True):
         source_id, name, road_class = (_text(row.get(column)) for column in (ids, names, classes))
@@ -100,14 +100,12 @@ def _text(value: Any) -> str | None:
 
 
 def _rows(table: pa.Table) -> Iterator[dict[str, Any]]:
-    reals = [field.name for field in table.schema if pa.types.is_floating(field.type)]
     nested = [field.name for field in table.schema if isinstance(field.type, pa.JsonType)]
     if not table.num_columns:
         yield from ({} for _ in range(table.num_rows))
         return
     for batch in table.to_batches(10_000):
         for row in batch.to_pylist():
-            row |= {name: None for name in reals if row[name] is not None and not math.isfinite(row[name])}
             for name in nested:
                 with suppress(TypeError, ValueError):  # GDAL leaves plain text in such a column unquoted
                     row[name] = json.loads(row[name])

@@ -1,7 +1,8 @@
 """Bring the roads of one import up to a newer file. A first import is a refresh of nothing."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from ..arrays import Floats
 from ..network import cutting
 from ..network.edit import Edit
+from ..network.overlap import line_of, running_along
 from ..revision import Kind, Road
 from .pieces import roads_of
 from .source import Feature, vertices
@@ -29,53 +31,72 @@ class Known(NamedTuple):
 class Difference:
     arriving: list[Feature] = field(default_factory=list)  # new, or with a new shape
     edited: list[Feature] = field(default_factory=list)  # with new fields only
-    outdated: dict[str, int] = field(
-        default_factory=dict
-    )  # the ids of the features that these replace, or that are gone
-    held_back: int = 0  # features that would have changed, but have a locked road
+    replaced: dict[str, int] = field(default_factory=dict)  # for the keys of those, the feature that each replaces
+    gone: list[int] = field(default_factory=list)
+    held_back: set[int] = field(default_factory=set)  # would have changed or gone, but have a locked road
+
+    @property
+    def outdated(self) -> list[int]:
+        return [*self.replaced.values(), *self.gone]
 
 
 def compare(features: list[Feature], known: Mapping[str, Known]) -> Difference:
-    difference, gone = Difference(), dict(known)
+    difference, keys = Difference(), {feature.key for feature in features}
+    # Keys differ throughout when the id field does.
+    unclaimed = defaultdict(list)
+    for key in known.keys() - keys:
+        unclaimed[known[key].shape_digest].append(known[key])
     for feature in features:
-        old = gone.pop(feature.key, None)
-        same_shape = old and old.shape_digest == feature.shape_digest
+        shape = feature.shape_digest
+        old = known.get(feature.key) or (unclaimed[shape].pop() if unclaimed.get(shape) else None)
+        same_shape = old and old.shape_digest == shape
         if old and same_shape and old.fields_digest == feature.fields_digest:
             continue
         if old and old.locked:
-            difference.held_back += 1
+            difference.held_back.add(old.id)
             continue
         (difference.edited if same_shape else difference.arriving).append(feature)
         if old:
-            difference.outdated[feature.key] = old.id
-    difference.outdated |= {key: old.id for key, old in gone.items() if not old.locked}
-    difference.held_back += sum(old.locked for old in gone.values())
+            difference.replaced[feature.key] = old.id
+    for old in itertools.chain(*unclaimed.values()):
+        (difference.held_back.add if old.locked else difference.gone.append)(old.id)
     return difference
 
 
-def apply(edit: Edit, difference: Difference, stored_features: list[Feature]) -> None:
+def apply(edit: Edit, difference: Difference, stored_features: list[Feature], rejected: Sequence[Floats]) -> None:
     """`edit` holds the outdated features' roads, and all that lie near those or near the arriving ones.
 
     `stored_features` are the features of those roads. Arriving and edited features have their new ids.
     """
-    leaving = set(difference.outdated.values()) - {difference.outdated[feature.key] for feature in difference.edited}
+    _hold_back_twins(edit, difference)
+    leaving = set(difference.outdated) - {difference.replaced[feature.key] for feature in difference.edited}
     nodes = _open_junctions(edit, difference.arriving, stored_features, leaving)
     old_roads, new_roads = defaultdict(list), defaultdict(list)
     for road in sorted(edit.roads.values(), key=lambda road: road.span or ()):
         old_roads[road.feature].append(road)
     for feature in difference.edited:
-        for road in old_roads[difference.outdated[feature.key]]:
+        for road in old_roads[difference.replaced[feature.key]]:
             edit.put(replace(road, feature=feature.id), Kind.EDITED, "import")
 
     arrived = list(roads_of(edit, difference.arriving, nodes))
+    barred = set(running_along(arrived, rejected))
+    arrived = [road for road in arrived if road not in barred]
     for road in arrived:
         new_roads[road.feature].append(road)
     for feature in difference.arriving:
-        _replace(edit, old_roads.pop(difference.outdated.get(feature.key, -1), []), new_roads[feature.id])
-    for id in sorted(leaving):
+        _replace(edit, old_roads.pop(difference.replaced.get(feature.key, -1), []), new_roads[feature.id])
+    for id in sorted(difference.gone):
         _replace(edit, old_roads[id], [])
     bereft = {node for road in edit.stored.values() if road.feature in leaving for node in road.nodes}
     rejoin(edit, bereft | supersede(edit, arrived))
+
+
+def _hold_back_twins(edit: Edit, difference: Difference) -> None:
+    """Without an id field, a locked feature that was redrawn looks like a new one beside it."""
+    if held := [line_of(road) for road in edit.roads.values() if road.feature in difference.held_back]:
+        new = [feature for feature in difference.arriving if feature.key not in difference.replaced]
+        twins = {road.feature for road in running_along(list(roads_of(Edit([]), new, {})), held)}
+        difference.arriving = [feature for feature in difference.arriving if feature.id not in twins]
 
 
 def _open_junctions(
@@ -102,7 +123,7 @@ def _open_junctions(
         for index, node in ((0, road.from_node), (len(rows) - 1, road.to_node)):
             if positions[index] % 1 == 0 and wanted.pop(int(keys[rows[index]]), None) is not None:
                 nodes[int(keys[rows[index]])] = node, road.line[index]
-        if wanted and not road.locked and road.feature not in leaving:
+        if wanted and road.feature not in leaving:  # even a locked one: its line stays, and the junction is the owner's
             to_split.append((road, sorted(wanted.items(), key=lambda item: item[1])))
     for road, places in to_split:
         parts = edit.split(road.id, [cutting.cut_at_vertex(road, index) for _, index in places], "junction")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,14 +19,21 @@ RESERVED = {
 PREFIX = "import_"
 
 
-def served_name(name: str) -> str:
-    return PREFIX + name if name.lower() in RESERVED else name
+def served_name(name: str, others: Container[str]) -> str:
+    """A field's name beside Roadstream's own properties and the source's `others`."""
+    if name.lower() not in RESERVED:
+        return name
+    while (name := PREFIX + name) in others:
+        pass
+    return name
 
 
 def to_json(value: Any) -> str:
-    """PostgreSQL's text cannot hold NUL. Dates and the like become their ISO text."""
+    """Dates and the like become their ISO text. JSON has no NaN, and PostgreSQL's text no NUL."""
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_as_text)
-    return json.dumps(_without_nul(json.loads(text)), ensure_ascii=False) if "\\u0000" in text else text
+    if any(trouble in text for trouble in ("\\u0000", "NaN", "Infinity")):
+        return json.dumps(_without_nul(json.loads(text, parse_constant=lambda _: None)), ensure_ascii=False)
+    return text
 
 
 def _as_text(value: Any) -> str:
@@ -52,7 +60,7 @@ class Feature:
     source_id: str | None = None
     name: str | None = None
     road_class: str | None = None
-    osm_nodes: bytes | None = None  # an int64 for each vertex
+    osm_nodes: bytes | None = None  # an int64 for each vertex; 0 for a node that was never uploaded
     id: int = 0
 
     @property
@@ -61,7 +69,7 @@ class Feature:
 
     @property
     def fields_digest(self) -> str:
-        return digest(f"{self.fields}{self.source_id}{self.name}".encode())
+        return digest(f"{self.key}{self.fields}{self.source_id}{self.name}".encode())
 
 
 @dataclass
@@ -69,6 +77,7 @@ class SourceNetwork:
     features: list[Feature]
     field_types: dict[str, str]  # int, float, bool, date or text, for formats with columns
     attribution: str | None = None
+    id_field: str | None = None
     barriers: list[tuple[bytes, float]] = field(
         default_factory=list
     )  # lines that are no roads, and their reach in metres
@@ -86,5 +95,6 @@ def vertices(features: list[Feature]) -> tuple[Floats, Ints, Ints, Ints]:
     x, y = np.round((lonlat + np.array([180, 90])) * 1e7).astype("int64").T
     keys, owner = -1 - (x << 31 | y), feature_of[line]
     from_osm = np.array([feature.osm_nodes is not None for feature in features], bool)[owner]
-    keys[from_osm] = np.frombuffer(b"".join(feature.osm_nodes or b"" for feature in features), "<i8")
+    osm_nodes = np.frombuffer(b"".join(feature.osm_nodes or b"" for feature in features), "<i8")
+    keys[from_osm] = np.where(osm_nodes > 0, osm_nodes, keys[from_osm])
     return lonlat, line, owner, keys

@@ -25,13 +25,13 @@ class VectorFile:
     crs: str | None = None  # for a file that does not say
 
 
-def read_table(file: VectorFile, kind: str) -> tuple[Any, pa.Table]:
+def read_table(file: VectorFile, kind: str, id_field: str | None = None) -> tuple[Any, pa.Table]:
     """The shapes in longitude and latitude, and their fields. `kind` ("Line" or "Polygon") chooses among layers."""
     if not file.path.exists():
         raise BadInput(f"{file.path}: no such file")
     try:
         is_parquet = file.path.suffix.lower() in (".parquet", ".geoparquet")
-        table, column, crs = _read_parquet(file) if is_parquet else _read_with_gdal(file, kind)
+        table, column, crs = _read_parquet(file) if is_parquet else _read_with_gdal(file, kind, id_field)
         shapes = shapely.from_wkb(table[column].to_numpy(zero_copy_only=False), on_invalid="ignore")
     except (DataSourceError, DataLayerError, ValueError, OSError, zipfile.BadZipFile, pa.ArrowException) as error:
         raise BadInput(f"{file.path}: cannot be read as a vector file: {str(error).split(';')[0]}") from error
@@ -52,18 +52,33 @@ def _read_parquet(file: VectorFile) -> tuple[pa.Table, str, Any]:
     return table.drop_columns(index), geo["primary_column"], column.get("crs", "OGC:CRS84")
 
 
-def _read_with_gdal(file: VectorFile, kind: str) -> tuple[pa.Table, str, Any]:
+def _read_with_gdal(file: VectorFile, kind: str, id_field: str | None) -> tuple[pa.Table, str, Any]:
     layers = [(source, *layer) for source in _sources(file.path) for layer in pyogrio.list_layers(source)]
     fitting = [layer for layer in layers if layer[1] == file.layer]
     if not file.layer:
         fitting = [layer for layer in layers if kind in (layer[2] or "")] or [layer for layer in layers if layer[2]]
+    if not layers:
+        raise BadInput(f"{file.path}: holds no layer of vector data")
     if len(fitting) != 1:
-        names = ", ".join(name for _, name, _ in fitting or layers) or "none"
+        names = ", ".join(name for _, name, _ in fitting or layers)
         raise BadInput(f"{file.path}: choose one of its layers with --layer: {names}")
     source, layer, _ = fitting[0]
     # JSON has no dates, so text that looks like one stays as it was typed.
     options = {"DATE_AS_STRING": "YES"} if file.path.suffix.lower() in (".geojson", ".json") else {}
-    meta, table = pyogrio.read_arrow(source, layer=layer, where=file.where, **options)
+    try:
+        meta, table = pyogrio.read_arrow(source, layer=layer, where=file.where, return_fids=True, **options)
+    except ValueError as error:
+        raise BadInput(f"{file.path}: {'--where: ' if file.where else ''}{error}") from error
+    # GDAL's feature id is the source's own in a geodatabase, or where GeoJSON has one. Else it is a row number.
+    ids, table = table.column(0), table.remove_column(0)
+    name = "id" if options else meta["fid_column"] or "fid"
+    is_own = (
+        ids.to_pylist() != list(range(len(ids))) and not file.where
+        if options
+        else name.lower() not in ("fid", "ogc_fid")
+    )
+    if (is_own or name.lower() == (id_field or "").lower()) and name.lower() not in map(str.lower, table.column_names):
+        table = table.add_column(0, name, ids)
     return table, meta["geometry_name"] or "wkb_geometry", meta["crs"]
 
 

@@ -66,7 +66,10 @@ class Edit:
         return meeting
 
     def merge_at(self, nodes: Iterable[int], capture: int | None = None) -> None:
-        """Where a junction is gone, make the parts that it had cut one road again. All its roads must be loaded."""
+        """Where a junction is gone, make the parts that it had cut one road again. All its roads must be loaded.
+
+        This comes last in an edit.
+        """
         meeting = self.by_node()
         for node in sorted(set(nodes)):
             pair = sorted(meeting[node], key=lambda road: road.from_node == node)

@@ -61,6 +61,7 @@ def find_additions(
     candidates = skeleton.only(~explained & ~stretches(skeleton, on_barrier, on_barrier, CROSSING_M))
     news = _is_news(skeleton, network, view, rules)
     additions = _select(candidates, ties, news, sample(cold, skeleton.xy, False), on_barrier, rules)
+    additions = _without_weak_tails(additions, ties, sample(cold | (view.now >= rules.sure), skeleton.xy, False))
     for tie in ties[additions.degree[ties] > 0]:
         # Follow the evidence in, so that a slanting road joins where it really does.
         path = [tie]
@@ -90,9 +91,9 @@ def _is_news(skeleton: Skeleton, network: _Network, view: Comparison, rules: Rul
         skeleton, road & (before <= rules.absent), sure & (view.likeness.alike(xy) < rules.alike), rules.stretch_m
     )
     first_seen = stretches(
-        skeleton, road & np.isnan(before) & ~(explained & network.imported[nearest]), sure, rules.stretch_m
+        skeleton, road & np.isnan(before) & ~(explained & network.imported[nearest]), sure, rules.proposed_m
     )
-    seen_twice = stretches(skeleton, road & ~explained, sure & (before >= rules.sure), rules.stretch_m)
+    seen_twice = stretches(skeleton, road & ~explained, sure & (before >= rules.sure), rules.overlooked_m)
     return appeared | first_seen | seen_twice
 
 
@@ -116,6 +117,17 @@ def _select(candidates: Skeleton, ties: Ints, news: Bools, cold: Bools, on_barri
         links = leading_somewhere
     part = kept.components()
     return kept.only(np.isin(part, [part[chain[0]] for chain in earned]))
+
+
+def _without_weak_tails(additions: Skeleton, ties: Ints, firm: Bools) -> Skeleton:
+    """A dead end stops where the capture stops being sure: beyond it lies a driveway, as often as not."""
+    is_tip = additions.degree == 1
+    is_tip[ties] = False
+    chains = []
+    for chain in additions.chains():
+        kept = np.flatnonzero(firm[chain]).tolist() or [len(chain), -1]
+        chains.append(chain[kept[0] if is_tip[chain[0]] else 0 : kept[-1] + 1 if is_tip[chain[-1]] else None])
+    return additions.of_chains([chain for chain in chains if len(chain) > 1])
 
 
 def guide(additions: Skeleton, moved_xy: Floats, cold: Bools, view: Comparison, rules: Rules) -> Floats:

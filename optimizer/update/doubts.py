@@ -34,26 +34,32 @@ class _Readings:
         at_node = np.column_stack([ends, ends[np.unique(nodes, return_index=True)[1]][nodes]])
         onward = np.flatnonzero(t < 1)
         self.points = Skeleton(self.xy, np.vstack([np.column_stack([onward, onward + 1]), at_node]))
-        self.now = view.beside(view.now, self.xy, rules.beside_m)
-        self.present = self.now >= rules.present
-        # Cloud that no test caught still flattens the picture. A road that is really gone changes it.
-        self.absent = (self.now < rules.doge.road_probability) & ~view.likeness.flattened(self.xy)
-        self.gone = self.absent & (self.now <= rules.absent) & (view.likeness.alike(self.xy) < rules.alike)
+        # An imported line may lie beside its road; one from imagery was fitted to it.
+        imported = np.array([road.origin == Origin.IMPORT for road in roads], bool)[self.road]
+        self.now = np.where(imported, *(view.beside(view.now, self.xy, within_m) for within_m in (rules.beside_m, 2)))
+        self.present, self.faded = self.now >= rules.present, self.now < rules.present
+        # Cloud that no test caught still flattens the picture.
+        self.absent = self.faded & ~view.likeness.flattened(self.xy)
 
     def of(self, index: int) -> slice:
         return slice(*np.searchsorted(self.road, [index, index + 1]))
 
 
-def doubt(edit: Edit, judged: Callable[[Road], bool], grid: Grid, view: Comparison, rules: Rules) -> None:
+def doubt(edit: Edit, judged: Callable[[Road], bool], grid: Grid, view: Comparison, rules: Rules) -> set[int]:
+    """Doubt the stretches that have vanished. Returns the nodes of the proposals that were withdrawn."""
     roads = list(edit.roads.values())
     at = _Readings(roads, grid, view, rules)
-    was_there = (sample(view.ever, at.xy, np.nan) >= rules.sure) & (view.beside(view.before, at.xy, 3) > rules.absent)
-    vanished = stretches(at.points, at.absent, at.gone & was_there, rules.vanished_m)
-    # An unlikely dead end goes with its street; anything else must have been seen.
-    vanished &= view.beside(view.ever, at.xy, rules.beside_m) > rules.absent
-    doubted = []
+    was_there = (sample(view.ever, at.xy, np.nan) >= rules.sure) & (view.beside(view.before, at.xy, 2) > rules.gone)
+    # A road that is really gone changes the picture too.
+    gone = at.absent & (at.now <= rules.gone) & (view.likeness.alike(at.xy) < rules.alike)
+    # The doubt takes in what was always faint, but nothing that no capture ever showed.
+    faded = at.faded & (view.beside(view.ever, at.xy, rules.beside_m) > rules.absent)
+    vanished = stretches(at.points, faded, gone & was_there, rules.vanished_m)
+    doubted, bereft = [], set[int]()
     for index in np.unique(at.road[vanished]).tolist():
         road, points = roads[index], at.of(index)
+        if road.status == Status.PROPOSED and not view.date_at(at.xy[points]):
+            continue  # it would be withdrawn, and an undated capture removes nothing
         if road.status != Status.DOUBTFUL and not road.locked and judged(road):
             capture = view.capture_at(at.xy[points][vanished[points]])
             support = round(float(at.now[points][vanished[points]].mean()), 2)
@@ -63,6 +69,7 @@ def doubt(edit: Edit, judged: Callable[[Road], bool], grid: Grid, view: Comparis
     for road, capture, support in doubted + _stubs(edit, doubted, grid):
         if road.status == Status.PROPOSED:  # nobody has accepted it, and a doubt would put it into exports
             edit.remove(road.id, Kind.REMOVED, "absent", capture)
+            bereft |= set(road.nodes)
         else:
             edit.put(
                 replace(road, status=Status.DOUBTFUL, confidence=support, doubted_by=capture),
@@ -70,6 +77,7 @@ def doubt(edit: Edit, judged: Callable[[Road], bool], grid: Grid, view: Comparis
                 "absent",
                 capture,
             )
+    return bereft
 
 
 def _stubs(edit: Edit, doubted: list[tuple[Road, int, float]], grid: Grid) -> list[tuple[Road, int, float]]:

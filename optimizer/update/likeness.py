@@ -46,7 +46,8 @@ class Likeness:
         gains /= np.median(gains[:, both], axis=1)[:, None, None]
         # The same pattern at lower contrast is thin cloud or shadow. Building work makes another pattern.
         self._dimmed = both & (alike > 0.5) & np.stack([gains[0] < rules.dimmed, gains[0] > 1 / rules.dimmed])
-        self._flattened = both & (gains < rules.dimmed).any(0)
+        # A road's going flattens a bare field too, but leaves its brightness.
+        self._flattened = both & ((gains[1] < rules.dimmed) | ((gains[0] < rules.dimmed) & (abs(gains[1] - 1) > 0.2)))
 
     def _full(self, image: Bools) -> Bools:
         return image.repeat(STEP, 0).repeat(STEP, 1)[: self._shape[0], : self._shape[1]]

@@ -16,5 +16,7 @@ def moved_edges(curves: Floats, view: Comparison, rules: Rules) -> Bools:
     heading = bezier.velocity(curves[edge], t[:, None])[:, 0]
     normal = heading[:, ::-1] * (-1, 1) / norm(heading)[:, None]
     beside = xy[:, None] + np.arange(-rules.explained_m, rules.explained_m + 1)[:, None] * normal[:, None]
-    arrived = (sample(view.now, beside, np.nan) >= rules.sure) & (sample(view.before, beside, np.nan) <= rules.absent)
+    arrived = (sample(view.now, beside, np.nan) >= rules.sure) & (
+        sample(view.before, beside, np.nan) < rules.left_behind
+    )
     return np.bincount(edge[arrived.any(1)], minlength=len(curves)) >= rules.stretch_m

@@ -16,19 +16,22 @@ class Rules:
 
     # A change needs a sure reading on both dates, along a stretch of road
     sure: float = 0.8
-    absent: float = 0.1
+    absent: float = 0.05
     beside_m: int = 5  # "showed none" holds this far to each side
-    stretch_m: float = 30.0
+    stretch_m: float = 40.0
     alike: float = 0.6  # where two pictures correlate more, the ground is the same, whatever the model says
     dimmed: float = 0.6  # with less than this share of the other capture's contrast, a capture cannot see
 
     # Additions
     explained_m: float = 7.0  # evidence this near a stored road is that road
     misdrawn_m: float = 15.0  # and this near an imported line that has no evidence of its own
+    proposed_m: float = 50.0  # the sure stretch that is worth a review, on an import's first capture
+    overlooked_m: float = 80.0  # and that adds a road which two captures show and the map lacks
     link_m: float = 60.0  # how far weaker evidence may carry a new street to the network
     auto_accept: bool = False  # additions within an import's extent need no review
 
     # Doubts
+    gone: float = 0.1  # looser than `absent`: a demolished road leaves a trace, and a doubt removes nothing
     vanished_m: float = 30.0
     present: float = 0.5  # enough to clear a doubt
     removal_days: int = 30

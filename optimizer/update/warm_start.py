@@ -73,9 +73,15 @@ def update(
         )
 
     if any(aligned) and view.seen.any():
-        edit.merge_at(doubts.settle(edit, judged, around.doubt_dates, grid, view, rules), shown[0].capture.id)
-        doubts.doubt(edit, judged, grid, view, rules)
-    return Outcome(edit.revision(), [_as_seen(piece, grid, view, rules).within(cell) for piece in shown], sightings)
+        bereft = doubts.settle(edit, judged, around.doubt_dates, grid, view, rules)
+        bereft |= doubts.doubt(edit, judged, grid, view, rules)
+        edit.merge_at(bereft, shown[0].capture.id)
+    # What a capture may not act on, it must not settle either, or the next capture would see no news in it.
+    was_road = view.before > rules.doge.road_probability
+    locked = stamp(grid.shape, bezier.points_along(draft.base.curves[draft.sealed], 2.0)[0], rules.beside_m)
+    unsaid = {True: view.dimmed | (was_road & locked), False: view.dimmed | was_road}
+    evidence = [_except(piece, unsaid[ok], grid, rules).within(cell) for piece, ok in zip(shown, aligned, strict=True)]
+    return Outcome(edit.revision(), evidence, sightings)
 
 
 def _align(
@@ -105,11 +111,10 @@ def _zones(around: Surroundings, grid: Grid) -> tuple[Bools, Bools]:
     return in_import, barred
 
 
-def _as_seen(piece: Evidence, grid: Grid, view: Comparison, rules: Rules) -> Evidence:
-    """Without what the comparison showed to be haze or shade."""
+def _except(piece: Evidence, unsaid: Bools, grid: Grid, rules: Rules) -> Evidence:
     piece = piece.part(*piece.grid.slices(grid.bounds))
-    dimmed = view.dimmed[grid.slices(piece.grid.bounds)]
-    return replace(piece, probability=visibility.without(piece.probability, dimmed, rules.doge.road_probability))
+    hidden = unsaid[grid.slices(piece.grid.bounds)]
+    return replace(piece, probability=visibility.without(piece.probability, hidden, rules.doge.road_probability))
 
 
 def _outside_m(xy: Floats, box: Floats) -> Floats:

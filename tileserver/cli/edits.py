@@ -33,14 +33,18 @@ def import_network(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
 ) -> None:
     """Start from a road network that you have, or refresh it."""
+    from ...db import imports
     from ...optimizer.importing.reading import read_network
     from ...optimizer.importing.tables import VectorFile
     from .. import importing, parsing
 
     name = parsing.label("--name", name) or re.sub(r"\.(osm|shp|gdb)$", "", file.absolute().stem, flags=re.IGNORECASE)
-    network = read_network(VectorFile(file, layer, where, crs), id_field, name_field)
-    network.attribution = parsing.label("--attribution", attribution) or network.attribution
+    attribution = parsing.label("--attribution", attribution)
     with the_store() as store:
+        with store.engine.connect() as connection:
+            id_field = id_field or imports.id_field(connection, name)
+        network = read_network(VectorFile(file, layer, where, crs), id_field, name_field)
+        network.attribution = attribution or network.attribution
         done = importing.import_network(store, network, name, dry_run=dry_run)
         print(f"{name}: {len(network.features)} features: {done.new} new, {done.changed} changed, {done.gone} gone")
         for count, why in (

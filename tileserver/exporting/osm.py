@@ -1,7 +1,7 @@
 """OpenStreetMap files: the missing ways for an editor, or the whole network for a router."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -38,17 +38,23 @@ ONE_WAY = {
 def write_for_router(path: Path, connection: Connection, filters: Filters, at: Moment | None) -> int:
     places: dict[int, tuple[float, float]] = {}
     routed: dict[int, tuple[list[int], dict[str, str]]] = {}
-    for way in ways.ways(connection, filters, at):
-        numbers = itertools.count(VERTEX_IDS + way.id * VERTICES_PER_WAY)
+    network = list(ways.ways(connection, filters, at))
+    uses = Counter(vertex.node for way in network for line in way.lines for vertex in line)
+
+    def node_id(vertex: Vertex, way_id: int, place: int) -> int:
+        if vertex.osm_node:
+            return vertex.osm_node
+        if vertex.node and (uses[vertex.node] > 1 or vertex.number is None):
+            return JUNCTION_IDS + vertex.node
+        return VERTEX_IDS + way_id * VERTICES_PER_WAY + (place if vertex.number is None else vertex.number)
+
+    for way in network:
+        own_id = way.first_id or way.id
         for part, line in enumerate(way.lines):
-            # An inserted junction takes no number, so the vertices after it keep theirs.
-            ids = [vertex.osm_node or (JUNCTION_IDS + vertex.node if vertex.node else next(numbers)) for vertex in line]
+            ids = [node_id(vertex, own_id, place) for place, vertex in enumerate(line)]
             places |= {id: (vertex.at[0], vertex.at[1]) for id, vertex in zip(ids, line, strict=True)}
-            own_id = WAY_IDS * (part + 1) + way.id
-            routed[way.osm_id if way.osm_id and not part and way.osm_id not in routed else own_id] = (
-                ids,
-                _routing_tags(way),
-            )
+            keeps_id = way.osm_id and way.osm_id > 0 and not part and way.osm_id not in routed
+            routed[way.osm_id if way.osm_id and keeps_id else WAY_IDS * (part + 1) + own_id] = ids, _routing_tags(way)
     restrictions = {relation["id"]: relation for row in imports.in_force(connection) for relation in row.restrictions}
     with osmium.SimpleWriter(osmium.io.File(str(path), "pbf")) as writer:
         for id in sorted(places):

@@ -83,16 +83,24 @@ def _table(rows: Iterable[Row], columns: dict[str, str]) -> pa.Table:
     )
     batches, rows = [], iter(rows)
     while batch := list(itertools.islice(rows, 20_000)):
-        values = [{"road": row.id} | row.properties for row in batch]
         rest = [
-            {name: value for name, value in row.properties.items() if name not in columns and name not in GEOJSON_ONLY}
-            for row in batch
+            {name: value for name, value in row.properties.items() if not _fits(name, value, columns)} for row in batch
+        ]
+        values = [
+            {"road": row.id} | row.properties | dict.fromkeys(tags) for row, tags in zip(batch, rest, strict=True)
         ]
         arrays = [_column([row.get(name) for row in values], kind) for name, kind in columns.items()]
         shapes = shapely.to_wkb([shapely.geometry.shape(row.geometry) for row in batch], flavor="iso")
         batches.append(pa.record_batch([*arrays, _column([tags or None for tags in rest], "text"), shapes], schema))
     table = pa.Table.from_batches(batches, schema)
     return table.drop_columns("other_tags") if table["other_tags"].null_count == len(table) else table
+
+
+def _fits(name: str, value: Any, columns: dict[str, str]) -> bool:
+    """A tag may share its name with another import's column of numbers."""
+    return name in GEOJSON_ONLY or (
+        name in columns and (columns[name] in ("text", "date") or not isinstance(value, str))
+    )
 
 
 def _column(values: list[Any], kind: str) -> pa.Array:

@@ -36,6 +36,7 @@ class Vertex(NamedTuple):
     at: list[float]  # longitude, latitude and perhaps height
     node: int | None = None  # ours, if a road ends here
     osm_node: int | None = None
+    number: int | None = None  # among an imported feature's vertices
 
 
 @dataclass
@@ -48,6 +49,7 @@ class Way:
     name: str | None = None
     road_class: str | None = None
     osm_id: int | None = None
+    first_id: int | None = None  # that its first road had before any split
 
     def row(self) -> Row:
         lines = [[vertex.at for vertex in line] for line in self.lines]
@@ -101,7 +103,7 @@ def _whole(roads: list[exports.AnyRow], joined: set[int]) -> Way:
 
     def vertex(position: float, node: int, x: float, y: float) -> Vertex:
         if position % 1 == 0:
-            return Vertex(points[int(position)], node, osm_nodes[int(position)])
+            return Vertex(points[int(position)], node, osm_nodes[int(position)], int(position))
         before, after = source[int(position) : int(position) + 2, 2:]
         return Vertex(
             [*to_lonlat(np.array([x, y])).round(DIGITS).tolist(), *(before + position % 1 * (after - before)).tolist()],
@@ -117,7 +119,8 @@ def _whole(roads: list[exports.AnyRow], joined: set[int]) -> Way:
         elif start % 1 and road.from_node not in joined:
             lines[-1].pop()
         lines[-1] += [
-            Vertex(points[index], None, osm_nodes[index]) for index in range(math.floor(start) + 1, math.ceil(end))
+            Vertex(points[index], None, osm_nodes[index], index)
+            for index in range(math.floor(start) + 1, math.ceil(end))
         ]
         lines[-1].append(vertex(end, road.to_node, road.x1, road.y1))
 
@@ -143,4 +146,5 @@ def _whole(roads: list[exports.AnyRow], joined: set[int]) -> Way:
         first.name,
         first.road_class,
         osm_id,
+        min(first.ancestors, default=first.id),
     )
