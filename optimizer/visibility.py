@@ -7,9 +7,9 @@ from .arrays import Bools, Floats
 
 BLOCK = 4  # metres
 WHITE, PALE = 0.7, 0.55  # the darkest channel of thick cloud, and of its rim
-TINT = 0.12  # the most that a cloud's channels differ by; sand and ripe crops differ more
-SMOOTH, HAZY = 0.025, 0.05  # texture, as a standard deviation; open ground with a road on it has more
-SMALLEST_M2 = 2000  # smaller white patches are roofs
+TINT, WARMTH = 0.12, 0.02  # the most that a cloud's channels differ by, and that its red exceeds its blue
+SMOOTH, HAZY = 0.008, 0.04  # texture, as a standard deviation; open ground with a road on it has more
+SMALLEST_M2, SMOOTH_SHARE = 3000, 0.25  # smaller white patches are roofs
 RIM_M = 24  # the model needs to see this much around a road
 SHADE, SHADOW_REACH_M = 0.6, 1000  # shadow: this share of the clear ground's brightness, this near a cloud
 
@@ -21,13 +21,18 @@ def obscured(rgb: Floats, seen: Bools) -> Bools:
     blocks = rgb.reshape(3, height // BLOCK, BLOCK, width // BLOCK, BLOCK).mean((2, 4))
     darkest, tint, grey = blocks.min(0), np.ptp(blocks, axis=0), blocks.mean(0)
     # Only fine detail counts as texture, since real clouds billow.
-    detail = grey - ndimage.gaussian_filter(grey, 1.5)
+    detail = grey - ndimage.gaussian_filter(grey, 1.0)
     texture = np.sqrt(ndimage.uniform_filter(detail**2, 5).clip(0))
 
-    patches, _ = ndimage.label(
-        ndimage.binary_opening((darkest > WHITE) & (tint < TINT) & (texture < SMOOTH), iterations=2)
-    )
-    cloud = (patches > 0) & (np.bincount(patches.ravel()) * BLOCK**2 >= SMALLEST_M2)[patches]
+    # Sand is as bright and smooth, but warm.
+    neutral = (tint < TINT) & (blocks[0] - blocks[2] < WARMTH)
+    thick = ndimage.binary_opening((darkest > WHITE) & neutral & (texture < SMOOTH), iterations=2)
+    if not thick.any():
+        return np.zeros_like(seen)
+    # A cloud is smooth nearly to its rim. White ground is smooth only in patches.
+    patches, count = ndimage.label(ndimage.binary_dilation(thick, iterations=25, mask=darkest > PALE))
+    smooth, whole = (np.bincount(patches[part], minlength=count + 1) for part in (thick, patches > 0))
+    cloud = thick & ((smooth * BLOCK**2 >= SMALLEST_M2) & (smooth >= SMOOTH_SHARE * whole))[patches]
     if not cloud.any():
         return np.zeros_like(seen)
     cloud = ndimage.binary_dilation(cloud, iterations=25, mask=(darkest > PALE) & (tint < TINT) & (texture < HAZY))

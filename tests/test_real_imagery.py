@@ -5,9 +5,10 @@ import subprocess
 import sys
 
 import numpy as np
+import pyproj
 import pytest
 import rasterio
-from ground import ingest, roads
+from ground import ingest, network, roads
 
 from roadstream.optimizer.errors import BadInput
 from roadstream.optimizer.segmentation.segmenter import Segmenter
@@ -56,3 +57,19 @@ def test_built_streets_are_found_in_real_imagery_and_little_else_changes(data, s
     after = exported(store, tmp_path / "after.geojson")
     assert yardstick(data, "changed.py", before, after, built)["total"] <= 1.5
     assert yardstick(data, "changed.py", before, after)["added"] >= 3
+
+
+def test_a_late_file_of_the_same_date_joins_its_neighbour(data, store, tmp_path):
+    with rasterio.open(data / "town/imagery/10678735_15.tif") as file:
+        pixels, crs, transform = file.read(), file.crs, file.transform
+    for left in (400, 700):
+        path, place = tmp_path / f"{left}.tif", transform @ rasterio.Affine.translation(left, 500)
+        with rasterio.open(path, "w", "GTiff", 300, 400, 3, crs, place, "uint8") as file:
+            file.write(pixels[:, 500:900, left : left + 300])
+        ingest(store, path, captured="2024-01-01", mask=False)
+    project = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform
+    graph = network(roads(store))
+    places = {node: ~transform @ project(*node) for node in graph}
+    at_seam = [node for node, (x, y) in places.items() if abs(x - 700) < 10 and 515 < y < 885]
+    assert len(at_seam) >= 2
+    assert [node for node in at_seam if graph.degree[node] == 1] == []

@@ -45,14 +45,16 @@ def find_additions(
     # With the stored roads drawn in, a new street finds them even where this capture hides them.
     mask = (view.latest > doge.road_probability) | stamp(view.now.shape, network.xy, 2)
     skeleton = Skeleton.of(fill_holes(mask, doge.hole_m2)).without_spurs(doge.spur_m)
-    skeleton = skeleton.without_hooks(_near_unseen(skeleton.xy, view, BORDER_M), BORDER_M)
+    skeleton = skeleton.without_hooks(view.near_unseen(view.latest, skeleton.xy, BORDER_M), BORDER_M)
 
     wanted = _is_news(skeleton, network, view, rules) | sample(cold, skeleton.xy, False)
     wanted &= ~network.measure(skeleton.xy)[2] & (skeleton.degree > 0)
     if not wanted.any():
         return skeleton.of_chains([])
     nearby = KDTree(skeleton.xy[wanted]).query(skeleton.xy, distance_upper_bound=rules.link_m)[0] < np.inf
-    skeleton = bridge_gaps(skeleton, view.latest, nearby & ~_near_unseen(skeleton.xy, view, 2 * BORDER_M), doge)
+    skeleton = bridge_gaps(
+        skeleton, view.latest, nearby & ~view.near_unseen(view.latest, skeleton.xy, 2 * BORDER_M), doge
+    )
 
     distance, nearest, explained = network.measure(skeleton.xy)
     leaving = skeleton.links[explained[skeleton.links].sum(1) == 1]
@@ -75,20 +77,15 @@ def find_additions(
     return additions
 
 
-def _near_unseen(xy: Floats, view: Comparison, within_m: float) -> Bools:
-    angles = np.linspace(0, 2 * np.pi, 8, endpoint=False)
-    ring = within_m * np.column_stack([np.cos(angles), np.sin(angles)])
-    return np.isnan(sample(view.latest, xy[:, None] + ring, np.nan)).any(1)
-
-
 def _is_news(skeleton: Skeleton, network: _Network, view: Comparison, rules: Rules) -> Bools:
     """The points on a stretch that is surely road now, and that the map has a reason to lack."""
     xy, (_, nearest, explained) = skeleton.xy, network.measure(skeleton.xy)
     now, before = sample(view.now, xy, np.nan), view.beside(view.before, xy, rules.beside_m)
     road, sure = now > rules.doge.road_probability, now >= rules.sure
     # These two count what a neighbouring cell has just mapped, so that the rest of its street follows.
+    looks_changed = rules.alike - view.likeness.alike(xy)
     appeared = stretches(
-        skeleton, road & (before <= rules.absent), sure & (view.likeness.alike(xy) < rules.alike), rules.stretch_m
+        skeleton, road & (before <= rules.absent), sure & view.has_context(xy), rules.stretch_m, looks_changed
     )
     first_seen = stretches(
         skeleton, road & np.isnan(before) & ~(explained & network.imported[nearest]), sure, rules.proposed_m

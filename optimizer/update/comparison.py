@@ -13,6 +13,8 @@ from ..grid import Grid
 from .likeness import Likeness
 from .rules import Rules
 
+CONTEXT_M = 12
+
 
 class Comparison:
     """Each image is (H, W). A probability is NaN where the ground could not be seen."""
@@ -45,6 +47,16 @@ class Comparison:
         steps = np.arange(-within_m, within_m + 1, 2)
         near = sample(image, xy_px[:, None] + np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2), np.nan)
         return np.maximum(sample(image, xy_px, np.nan), np.nan_to_num(near).max(1, initial=0))
+
+    @staticmethod
+    def near_unseen(image: Floats, xy_px: Floats, within_m: float) -> Bools:
+        angles = np.linspace(0, 2 * np.pi, 8, endpoint=False)
+        ring = within_m * np.column_stack([np.cos(angles), np.sin(angles)])
+        return np.isnan(sample(image, xy_px[:, None] + ring, np.nan)).any(1)
+
+    def has_context(self, xy_px: Floats) -> Bools:
+        """Whether both captures show the ground around each point. Without that, the model's word is not sure."""
+        return ~(self.near_unseen(self.now, xy_px, CONTEXT_M) | self.near_unseen(self.before, xy_px, CONTEXT_M))
 
     def piece_at(self, xy_px: Floats) -> int:
         """The index of the new evidence that shows most of these points, or else the nearest ground."""

@@ -51,10 +51,10 @@ def doubt(edit: Edit, judged: Callable[[Road], bool], grid: Grid, view: Comparis
     at = _Readings(roads, grid, view, rules)
     was_there = (sample(view.ever, at.xy, np.nan) >= rules.sure) & (view.beside(view.before, at.xy, 2) > rules.gone)
     # A road that is really gone changes the picture too.
-    gone = at.absent & (at.now <= rules.gone) & (view.likeness.alike(at.xy) < rules.alike)
+    gone, looks_changed = at.absent & (at.now <= rules.gone), rules.alike - view.likeness.alike(at.xy)
     # The doubt takes in what was always faint, but nothing that no capture ever showed.
     faded = at.faded & (view.beside(view.ever, at.xy, rules.beside_m) > rules.absent)
-    vanished = stretches(at.points, faded, gone & was_there, rules.vanished_m)
+    vanished = stretches(at.points, faded, gone & was_there & view.has_context(at.xy), rules.stretch_m, looks_changed)
     doubted, bereft = [], set[int]()
     for index in np.unique(at.road[vanished]).tolist():
         road, points = roads[index], at.of(index)
@@ -121,7 +121,7 @@ def settle(
                 capture,
             )
         elif road.origin == Origin.IMAGERY and day and road.doubted_by:
-            if at.absent[points].mean() >= 0.7 and (day - doubt_dates[road.doubted_by]).days >= rules.removal_days:
+            if at.absent[points].mean() >= 0.6 and (day - doubt_dates[road.doubted_by]).days >= rules.removal_days:
                 edit.remove(road.id, Kind.REMOVED, "absent", capture)
                 bereft |= set(road.nodes)
     return bereft

@@ -19,4 +19,7 @@ def moved_edges(curves: Floats, view: Comparison, rules: Rules) -> Bools:
     arrived = (sample(view.now, beside, np.nan) >= rules.sure) & (
         sample(view.before, beside, np.nan) < rules.left_behind
     )
-    return np.bincount(edge[arrived.any(1)], minlength=len(curves)) >= rules.stretch_m
+    moved = arrived.any(1) & view.has_context(xy)
+    xy, edge = xy[moved], edge[moved]
+    looks_changed = np.bincount(edge, rules.alike - view.likeness.alike(xy), len(curves)) > 0
+    return looks_changed & (np.bincount(edge, minlength=len(curves)) >= rules.stretch_m)

@@ -19,7 +19,7 @@ class Rules:
     absent: float = 0.05
     beside_m: int = 5  # "showed none" holds this far to each side
     stretch_m: float = 40.0
-    alike: float = 0.6  # where two pictures correlate more, the ground is the same, whatever the model says
+    alike: float = 0.35  # along a stretch whose pictures correlate more, the ground is the same
     dimmed: float = 0.6  # with less than this share of the other capture's contrast, a capture cannot see
 
     # Additions
@@ -32,7 +32,6 @@ class Rules:
 
     # Doubts
     gone: float = 0.1  # looser than `absent`: a demolished road leaves a trace, and a doubt removes nothing
-    vanished_m: float = 30.0
     present: float = 0.5  # enough to clear a doubt
     removal_days: int = 30
 
