@@ -34,7 +34,8 @@ app.add_typer(admin.db, name="db")
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGTERM, signal.SIGINT):  # a shell starts background jobs with SIGINT ignored
+        signal.signal(stop, signal.default_int_handler)
     logging.basicConfig(format="%(message)s")
     # These report lost connections with tracebacks; the worker says so in a line.
     for name in ("procrastinate", "psycopg"):
