@@ -80,6 +80,7 @@ def test_any_tangle_of_lines_comes_back_vertex_for_vertex(store, tmp_path, seed)
     )
 
 
+@pytest.mark.filterwarnings("ignore:Field ID of type Integer64")
 @pytest.mark.parametrize("form", ["gpkg", "shp", "zip", "gdb", "fgb", "parquet", "geojson"])
 def test_every_format_in_another_crs_gives_the_same_map(store, new_store, county, tmp_path, form):
     (folder := tmp_path / "año 2026").mkdir()

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import APIRouter, Request
 
 from ...db.commit import current
-from ...db.overview import overview
+from ...db.overview import Overview, overview
 from ...db.tiles import ZOOMS
 from .dependencies import TheStore
 
@@ -17,11 +17,22 @@ FIELDS = dict.fromkeys(["from_node", "to_node", "width_m", "confidence", "change
 FIELDS |= dict.fromkeys(["status", "origin", "name", "class"], "String")
 
 
+def _view(known: Overview) -> dict[str, Any]:
+    """A centre and zoom that show the latest work in about 650 pixels."""
+    if not (known.bounds and known.latest):
+        return {}
+    (west, south, east, north), (left, bottom, right, top) = known.latest, known.bounds
+    span = max(east - west, (north - south) / math.cos(math.radians(north)), 1e-4)
+    # TileJSON wants the centre within the bounds.
+    centre = [min(max((west + east) / 2, left), right), min(max((south + north) / 2, bottom), top)]
+    return {"center": centre, "zoom": min(round(math.log2(360 / span * 650 / 512), 1), 17)}
+
+
 @router.get("/tiles.json", summary="TileJSON 3")
 def tilejson(request: Request, store: TheStore) -> dict[str, Any]:
     with store.engine.connect() as connection:
         known = overview(connection)
-    described = {
+    described: dict[str, Any] = {
         "tilejson": "3.0.0",
         "name": "Roadstream",
         "tiles": [f"{request.base_url}tiles/{{z}}/{{x}}/{{y}}.mvt"],
@@ -33,20 +44,15 @@ def tilejson(request: Request, store: TheStore) -> dict[str, Any]:
             for layer in ("roads", "proposed")
         ],
     }
-    if known.bounds and known.latest:
-        described["bounds"] = known.bounds
-        west, south, east, north = known.latest
-        span = max(east - west, (north - south) / math.cos(math.radians(north)), 1e-4)
-        left, bottom, right, top = known.bounds  # TileJSON wants the centre within them
-        centre = [min(max((west + east) / 2, left), right), min(max((south + north) / 2, bottom), top)]
-        described["center"] = [*centre, min(int(math.log2(360 / span) + 0.4), 17)]
+    if view := _view(known):
+        described |= {"bounds": known.bounds, "center": [*view["center"], int(view["zoom"])]}
     return described
 
 
 @router.get("/style.json", summary="A MapLibre style")
 def style(request: Request, store: TheStore) -> dict[str, Any]:
     def line(id: str, layer: str, colour: Any, extra_px: float = 0, **paint: Any) -> dict[str, Any]:
-        width = ["interpolate", ["exponential", 1.5], ["zoom"], 10, 0.6 + extra_px / 2, 18, 4 + extra_px]
+        width = ["interpolate", ["linear"], ["zoom"], 10, 0.7 + extra_px / 2, 18, 4.5 + extra_px]
         return {
             "id": id,
             "type": "line",
@@ -56,11 +62,12 @@ def style(request: Request, store: TheStore) -> dict[str, Any]:
             "paint": {"line-color": colour, "line-width": width, **paint},
         }
 
-    centre = tilejson(request, store).get("center")
+    with store.engine.connect() as connection:
+        view = _view(overview(connection))
     return {
         "version": 8,
         "name": "Roadstream",
-        **({"center": centre[:2], "zoom": centre[2]} if centre else {}),
+        **view,
         "sources": {"roadstream": {"type": "vector", "url": str(request.url_for("tilejson"))}},
         "layers": [
             {"id": "background", "type": "background", "paint": {"background-color": "#171c22"}},

@@ -22,7 +22,7 @@ export async function createMap() {
     layout: { "line-cap": "round", "line-join": "round" },
     paint: {
       "line-color": ["match", ["get", "kind"], ...Object.entries(byKind).flat(), other],
-      "line-width": ["interpolate", ["exponential", 1.5], ["zoom"], 10, 1, 18, 5],
+      "line-width": ["interpolate", ["linear"], ["zoom"], 10, 1.2, 18, 5.5],
     },
   });
 

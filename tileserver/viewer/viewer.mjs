@@ -68,9 +68,9 @@ async function poll() {
     const { changeset } = await get("healthz");
     element("state").textContent = `changeset ${changeset}`;
     if (changeset !== state.head) {
-      if (state.head === 0) {
-        const [longitude, latitude, zoom] = (await get("tiles.json")).center;
-        view.map.jumpTo({ center: [longitude, latitude], zoom });
+      if (state.head === 0 && changeset > 0) {
+        const { center, zoom } = await get("style.json");
+        view.map.jumpTo({ center, zoom });
       }
       await checkAccess();
       await change({ head: changeset });
