@@ -67,30 +67,35 @@ class Scenarios:
         yield "absent again", self.step(map, self.capture(seed=seed + 4, erase=BUILT), 2022, BUILT)
 
     def missing(self, seed):
+        return self._missing(self.capture(seed=seed + 1, shift=4))
+
+    def missing_real(self, _):
+        return self._missing(REAL)
+
+    def _missing(self, imagery):
         built = [feature["geometry"] for feature in json.loads(BUILT.read_text())["features"]]
         known = [
             feature for feature in json.loads(REFERENCE.read_text())["features"] if feature["geometry"] not in built
         ]
-        (path := self.folder / "without_built.geojson").write_text(
+        (path := self.folder / f"without_built_{imagery.name}.geojson").write_text(
             json.dumps({"type": "FeatureCollection", "features": known})
         )
-        for name, imagery in (("real", REAL), ("recaptured", self.capture(seed=seed + 1, shift=4))):
-            map = self.new_map().load(path).ingest(imagery, 2020)
-            everything, default = map.export(everything=True), map.export()
-            exported = [feature["geometry"] for feature in json.loads(default.read_text())["features"]]
-            yield (
-                f"was missing, {name}",
-                changed(path, everything, BUILT)
-                | {
-                    "twins_m": _twins_m(path, everything),
-                    "export_is_import": exported == [feature["geometry"] for feature in known],
-                },
-            )
-            superseded = map.load(REFERENCE).export(everything=True)
-            yield (
-                "full reference",
-                {"proposed_on_streets_m": _beside_m(superseded, BUILT), "twins_m": _twins_m(REFERENCE, superseded)},
-            )
+        map = self.new_map().load(path).ingest(imagery, 2020)
+        everything, default = map.export(everything=True), map.export()
+        exported = [feature["geometry"] for feature in json.loads(default.read_text())["features"]]
+        yield (
+            "was missing",
+            changed(path, everything, BUILT)
+            | {
+                "twins_m": _twins_m(path, everything),
+                "export_is_import": exported == [feature["geometry"] for feature in known],
+            },
+        )
+        superseded = map.load(REFERENCE).export(everything=True)
+        yield (
+            "full reference",
+            {"proposed_on_streets_m": _beside_m(superseded, BUILT), "twins_m": _twins_m(REFERENCE, superseded)},
+        )
 
     def claremont(self, _):
         map = self.new_map().ingest(DATA / "claremont/2016", 2016)
@@ -161,7 +166,10 @@ def _twins_m(imported, exported):
 
 
 def main():
-    seeded, once = ["unchanged", "half_cloud", "built", "demolished", "missing"], ["claremont", "outranked", "tiles"]
+    seeded, once = (
+        ["unchanged", "half_cloud", "built", "demolished", "missing"],
+        ["missing_real", "claremont", "outranked", "tiles"],
+    )
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cache", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[100, 104, 108])

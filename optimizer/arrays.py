@@ -40,3 +40,9 @@ def stamp(shape: tuple[int, ...], xy_px: Floats, radius_px: int) -> Bools:
 def along(line: Floats) -> Floats:
     """The distance along a (P, 2) line to each of its vertices."""
     return np.r_[0, np.cumsum(norm(np.diff(line, axis=0)))]
+
+
+def ring(image: NDArray[Any], xy_px: Floats, radius_px: float, outside: Any) -> NDArray[Any]:
+    """(P, 8) pixels on a circle around each of (P, 2) points."""
+    angles = np.linspace(0, 2 * np.pi, 8, endpoint=False)
+    return sample(image, xy_px[:, None] + radius_px * np.column_stack([np.cos(angles), np.sin(angles)]), outside)

@@ -175,3 +175,8 @@ def test_a_job_that_runs_twice_applies_once(store, tmp_path):
     assert made
     assert run(store, first).changesets == made
     assert (run(store, second).status, run(store, second).changesets) == ("done", [])
+
+
+def test_roads_end_where_the_imagery_does(store, tmp_path):
+    ingest(store, GROUND.mask(tmp_path / "a.tif", GRID, box=(50, 50, 450, 450)))
+    assert shapely.total_bounds(GROUND.lines(roads(store))) == pytest.approx([51, 51, 449, 449], abs=2.5)

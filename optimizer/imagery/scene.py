@@ -14,6 +14,9 @@ from rasterio.transform import Affine, from_bounds
 from ..errors import BadInput
 from ..grid import Bounds
 
+# `place` says this as an error. A filter for the call alone would not be safe between threads.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
 WEB_MERCATOR = CRS.from_epsg(3857)
 UPLOAD_DRIVERS = ["GTiff", "PNG", "JPEG", "WEBP", "JP2OpenJPEG"]  # none can name another file, as a VRT does
 
@@ -45,10 +48,9 @@ class Source:
 
     def _dataset(self) -> DatasetReader:
         try:
-            with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-                if self.uploaded:
-                    return DatasetReader(self.location, driver=UPLOAD_DRIVERS)
-                return rasterio.open(self.location)
+            if self.uploaded:
+                return DatasetReader(self.location, driver=UPLOAD_DRIVERS)
+            return rasterio.open(self.location)
         except RasterioIOError as error:
             if "not recognized as" in str(error):
                 raise BadInput(f"{self.name}: not an image in a supported format, such as GeoTIFF") from error

@@ -82,11 +82,14 @@ def _is_news(skeleton: Skeleton, network: _Network, view: Comparison, rules: Rul
     xy, (_, nearest, explained) = skeleton.xy, network.measure(skeleton.xy)
     now, before = sample(view.now, xy, np.nan), view.beside(view.before, xy, rules.beside_m)
     road, sure = now > rules.doge.road_probability, now >= rules.sure
-    # These two count what a neighbouring cell has just mapped, so that the rest of its street follows.
+    # These count what a neighbouring cell has just mapped, so that the rest of its street follows.
     looks_changed = rules.alike - view.likeness.alike(xy)
     appeared = stretches(
         skeleton, road & (before <= rules.absent), sure & view.has_context(xy), rules.stretch_m, looks_changed
     )
+    was_faint, stands_out = before < rules.present, view.likeness.stands_out(xy) - rules.stands_out
+    clear = sure & (before < rules.doge.road_probability) & view.has_context(xy)
+    appeared |= stretches(skeleton, road & was_faint, clear, rules.seen_stretch_m, stands_out)
     first_seen = stretches(
         skeleton, road & np.isnan(before) & ~(explained & network.imported[nearest]), sure, rules.proposed_m
     )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from .. import visibility
-from ..arrays import Bools, Floats, Ints, sample
+from ..arrays import Bools, Floats, Ints, ring, sample
 from ..evidence import Evidence, composite
 from ..grid import Grid
 from .likeness import Likeness
@@ -50,9 +50,7 @@ class Comparison:
 
     @staticmethod
     def near_unseen(image: Floats, xy_px: Floats, within_m: float) -> Bools:
-        angles = np.linspace(0, 2 * np.pi, 8, endpoint=False)
-        ring = within_m * np.column_stack([np.cos(angles), np.sin(angles)])
-        return np.isnan(sample(image, xy_px[:, None] + ring, np.nan)).any(1)
+        return np.isnan(ring(image, xy_px, within_m, np.nan)).any(1)
 
     def has_context(self, xy_px: Floats) -> Bools:
         """Whether both captures show the ground around each point. Without that, the model's word is not sure."""

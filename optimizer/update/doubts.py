@@ -54,7 +54,8 @@ def doubt(edit: Edit, judged: Callable[[Road], bool], grid: Grid, view: Comparis
     gone, looks_changed = at.absent & (at.now <= rules.gone), rules.alike - view.likeness.alike(at.xy)
     # The doubt takes in what was always faint, but nothing that no capture ever showed.
     faded = at.faded & (view.beside(view.ever, at.xy, rules.beside_m) > rules.absent)
-    vanished = stretches(at.points, faded, gone & was_there & view.has_context(at.xy), rules.stretch_m, looks_changed)
+    was_there &= view.has_context(at.xy)
+    vanished = stretches(at.points, faded, gone & was_there, rules.stretch_m, looks_changed)
     doubted, bereft = [], set[int]()
     for index in np.unique(at.road[vanished]).tolist():
         road, points = roads[index], at.of(index)

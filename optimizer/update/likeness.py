@@ -3,10 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Bools, Floats, sample
+from ..arrays import Bools, Floats, ring, sample
 from .rules import Rules
 
 STEP = 2  # metres: pictures are stored at this size
+FLANK_M = 24  # beyond the works of one road
 
 
 def _halved(image: Floats) -> Floats:
@@ -64,3 +65,7 @@ class Likeness:
     def alike(self, xy_px: Floats) -> Floats:
         """The correlation of the two pictures within a road's width of each point; 0 without pictures."""
         return sample(self._alike, xy_px / STEP, 0)
+
+    def stands_out(self, xy_px: Floats) -> Floats:
+        """How much more alike the ground around each point is than the point: high where only a road's bed changed."""
+        return np.median(ring(self._alike, xy_px / STEP, FLANK_M / STEP, 0), axis=1) - self.alike(xy_px)

@@ -20,6 +20,8 @@ class Rules:
     beside_m: int = 5  # "showed none" holds this far to each side
     stretch_m: float = 40.0
     alike: float = 0.35  # along a stretch whose pictures correlate more, the ground is the same
+    stands_out: float = 0.55  # where just the road's bed correlates this much less than its flanks, the pictures
+    seen_stretch_m: float = 25.0  # themselves show the change: a shorter stretch and a less sure model will do
     dimmed: float = 0.6  # with less than this share of the other capture's contrast, a capture cannot see
 
     # Additions

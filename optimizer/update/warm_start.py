@@ -57,6 +57,7 @@ def update(
         draft.width_m[moved] += rules.explained_m  # a road feels only the pixels under its outline
         seed(draft, additions, rules.doge)
         optimize(draft, target, cold & ~barred, rules.doge, device)
+        _stop_at_unseen_ground(draft, view)
         _leave_margin_to_neighbours(draft, box, rules)
         apply_draft(edit, draft, stored, grid, view, in_import & (not rules.auto_accept), rules)
 
@@ -125,6 +126,19 @@ def _reach(curves: Floats, box: Floats, rules: Rules) -> tuple[Bools, Bools]:
     """Whether each curve touches the cell, and whether it runs too far beyond it."""
     outside_m = _outside_m(bezier.evaluate(curves, np.linspace(0, 1, 65)), box)
     return outside_m.min(1) <= 2, outside_m.max(1) > rules.overhang_m
+
+
+def _stop_at_unseen_ground(draft: Draft, view: Comparison) -> None:
+    """Nothing pulls on a dead end that has left the imagery, so momentum carries it on."""
+    t = np.linspace(0, 1, 129)
+    for side in (0, 1):
+        is_tip = draft.degree()[draft.ends[:, side]] == 1
+        for edge in np.flatnonzero(draft.alive & (draft.source == NEW) & is_tip).tolist():
+            seen = t[~np.isnan(sample(view.latest, bezier.evaluate(draft.curve(edge), t), np.nan))]
+            if len(seen) and 0 < seen[-side] < 1:
+                tip = draft.ends[edge, side]
+                draft.split(edge, seen[-side])
+                draft.alive[draft.ends[:, side] == tip] = False
 
 
 def _leave_margin_to_neighbours(draft: Draft, box: Floats, rules: Rules) -> None:
