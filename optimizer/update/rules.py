@@ -27,7 +27,7 @@ class Rules:
     # Additions
     explained_m: float = 7.0  # evidence this near a stored road is that road
     misdrawn_m: float = 15.0  # and this near an imported line that has no evidence of its own
-    proposed_m: float = 50.0  # the sure stretch that is worth a review, on an import's first capture
+    proposed_m: float = 65.0  # the sure stretch that is worth a review, on an import's first capture
     overlooked_m: float = 80.0  # and that adds a road which two captures show and the map lacks
     link_m: float = 60.0  # how far weaker evidence may carry a new street to the network
     auto_accept: bool = False  # additions within an import's extent need no review
