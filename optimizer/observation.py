@@ -21,7 +21,6 @@ def observe(
     neighbours: Sequence[Scene],
     grid: Grid,
     segment: Callable[[Floats, Bools], Floats],
-    road_probability: float,
 ) -> tuple[list[Evidence], Bools]:
     """Each capture's share of one mosaic, and the pixels of the same flight's `neighbours` that were read again."""
     image, owner = mosaic([*neighbours, *(scene for _, scene in sent)], grid)
@@ -34,7 +33,8 @@ def observe(
     if sent[0][1].source.is_mask:
         probability, picture = image[0], None
     else:
-        probability = visibility.without(segment(image, seen), visibility.obscured(image, seen), road_probability)
+        # Even a road that shows at a cloud's rim is too often misdrawn, and a later capture would not move it.
+        probability = np.where(visibility.obscured(image, seen), np.nan, segment(image, seen))
         picture = image.mean(0)
     pieces = []
     for index, (capture, scene) in enumerate(sent):

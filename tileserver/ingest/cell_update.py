@@ -105,7 +105,7 @@ class CellUpdater:
             with suppress(BadInput):  # its file is gone; it was only for context
                 context.append(readable(stored, folder))
         scenes = [(stored.capture, readable(stored, folder)) for stored in sent]
-        return observe(scenes, context, grid, segment, self._rules.doge.road_probability)
+        return observe(scenes, context, grid, segment)
 
     def _progress(self, job: int, cell: Cell) -> Callable[[float], None]:
         reported = time.monotonic()
