@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # On two CPU cores: see docs/figures.md.
-START_S, IMAGERY_S_PER_KM2, MASK_S_PER_KM2 = 10, 6, 1.2
+START_S, IMAGERY_S_PER_KM2, MASK_S_PER_KM2 = 10, 7, 1.2
 
 
 def ingest(
