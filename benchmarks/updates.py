@@ -2,7 +2,7 @@
 
     ROADSTREAM_TEST_DATA=... python benchmarks/updates.py CACHE [--seeds 100 104 108] [--only NAME...]
 
-CACHE is a folder for simulated captures and their segmentations. Each seed takes about 12 minutes on two cores.
+CACHE is a folder for simulated captures and their segmentations. Filling it takes about 30 minutes on two cores.
 """
 
 import argparse
