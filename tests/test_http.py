@@ -196,7 +196,7 @@ def test_review_and_revert(web, store, tmp_path):
     load(store, save_geojson(tmp_path / "a.geojson", GROUND, DRAWN))
     ingest(
         store,
-        GROUND.mask(tmp_path / "a.tif", [*GRID, [(180, 250), (180, 400)], [(300, 400), (300, 460)]]),
+        GROUND.mask(tmp_path / "a.tif", [*GRID, [(180, 250), (180, 400)], [(300, 400), (300, 490)]]),
         survey="a/b",
     )
     long, short = (road["id"] for road in web.get("/review").json()["features"])
