@@ -8,7 +8,7 @@ import sys
 import typer
 
 from ...optimizer.errors import RoadstreamError
-from . import admin, edits, ingest, queries, run
+from . import admin, edits, evaluation, ingest, queries, run
 
 app = typer.Typer(
     help="Keep a road map current from imagery, and serve it as vector tiles with a history.",
@@ -23,6 +23,7 @@ for command in (
     ingest.ingest,
     queries.history,
     queries.export,
+    evaluation.evaluate,
     admin.status,
     admin.token,
 ):

@@ -1,0 +1,1 @@
+"""Scores of a proposed road graph or mask against a reference."""
