@@ -18,6 +18,7 @@ from .filters import Moment, changeset_at
 from .schema import captures, evidence, job_captures
 
 _SCENE = TypeAdapter(Scene)
+IS_OPEN = captures.c.open_licence.is_not(None)  # anyone may see it
 
 
 @dataclass(frozen=True)
@@ -104,17 +105,23 @@ def latest_dates(connection: Connection, ids: Iterable[int]) -> dict[int, date]:
 
 
 def pictures_in(
-    connection: Connection, bounds: Bounds, *, only_open: bool, captured: date | None, at: Moment | None
+    connection: Connection,
+    bounds: Bounds,
+    *,
+    only_open: bool,
+    captured: date | None = None,
+    at: Moment | None = None,
+    ids: Sequence[int] | None = None,
 ) -> list[StoredCapture]:
     """Imagery that touches `bounds`, latest first: that taken by the date `captured`, and in use at the moment `at`."""
     where = [
         captures.c.footprint.intersects(geometry.envelope(bounds)),
         ~captures.c.scene["source"]["is_mask"].as_boolean(),
     ]
-    where.append(~captures.c.replaced)
+    where.append(~captures.c.replaced if ids is None else among(captures.c.id, ids))
     taken = func.coalesce(captures.c.captured, captures.c.received)  # an undated capture, when it arrived
     if only_open:
-        where.append(captures.c.open_licence.is_not(None))
+        where.append(IS_OPEN)
     if captured:
         where.append(taken <= captured)
     if at is not None:
@@ -124,7 +131,6 @@ def pictures_in(
 
 def open_share(connection: Connection) -> Literal["all", "some", "none"]:
     """How much of the imagery anyone may see."""
-    is_open = captures.c.open_licence.is_not(None)
-    if not connection.scalar(select(exists().where(is_open))):
+    if not connection.scalar(select(exists().where(IS_OPEN))):
         return "none"
-    return "some" if connection.scalar(select(exists().where(~is_open))) else "all"
+    return "some" if connection.scalar(select(exists().where(~IS_OPEN))) else "all"

@@ -1,13 +1,17 @@
 """What each capture showed in each cell, and of each road."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, select
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, and_, null, select
 from sqlalchemy.dialects.postgresql import insert
 
 from ..optimizer.evidence import Evidence
-from ..optimizer.grid import Cell, Grid
-from .captures import capture_of
+from ..optimizer.grid import CELL_ZOOM, WORLD, Bounds, Cell, Grid
+from .captures import IS_OPEN, capture_of
+from .connection import among
+from .filters import Moment, changeset_at
 from .schema import captures, evidence, sightings
 
 
@@ -36,13 +40,46 @@ def keys_around(connection: Connection, cell: Cell, without: Sequence[int]) -> s
 
 def load_around(connection: Connection, cell: Cell, without: Sequence[int], grid: Grid) -> list[Evidence]:
     """The evidence on `grid` from the cell and its neighbours, except that of the captures `without`."""
-    query = select(*captures.c["id", "captured", "resolution_m", "replaced"], *evidence.c["grid", "data", "picture"])
+    return _load(connection, grid.bounds, evidence.c.picture, _around(cell, without))
+
+
+def load_in(
+    connection: Connection,
+    bounds: Bounds,
+    *,
+    only_open: bool,
+    at: Moment | None = None,
+    ids: Sequence[int] | None = None,
+    job: int | None = None,
+    except_job: int | None = None,
+) -> list[Evidence]:
+    """The probabilities within `bounds`: those in use at `at`, of the captures `ids`, and of or not of a job."""
+    cells = Grid.over(WORLD, 2**CELL_ZOOM).to_px(np.array([[bounds.left, bounds.top], [bounds.right, bounds.bottom]]))
+    (west, north), (east, south) = cells.astype(int).tolist()
+    where: list[ColumnElement[bool]] = [evidence.c.x.between(west, east), evidence.c.y.between(north, south)]
+    if only_open:
+        where.append(IS_OPEN)
+    if at is not None:
+        where.append(evidence.c.since <= changeset_at(at))
+    if ids is not None:
+        where.append(among(evidence.c.capture, ids))
+    if job is not None:
+        where.append(evidence.c.job == job)
+    if except_job is not None:
+        where.append(evidence.c.job != except_job)
+    return _load(connection, bounds, null().label("picture"), *where)
+
+
+def _load(
+    connection: Connection, bounds: Bounds, picture: ColumnElement[Any], *where: ColumnElement[bool]
+) -> list[Evidence]:
+    query = select(*captures.c["id", "captured", "resolution_m", "replaced"], *evidence.c["grid", "data"], picture)
     pieces = []
-    for row in connection.execute(query.join_from(evidence, captures).where(_around(cell, without))):
+    for row in connection.execute(query.join_from(evidence, captures).where(*where)):
         left, top, step, rows, columns = row.grid
         own = Grid(left, top, step, (int(rows), int(columns)))
-        if 0 not in own.part(*own.slices(grid.bounds)).shape:
-            pieces.append(Evidence.from_bytes(capture_of(row), own, row.data, row.picture, grid.bounds))
+        if 0 not in own.part(*own.slices(bounds)).shape:
+            pieces.append(Evidence.from_bytes(capture_of(row), own, row.data, row.picture, bounds))
     return pieces
 
 

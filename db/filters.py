@@ -25,6 +25,7 @@ class Filters:
     min_length_m: float | None = None
     min_confidence: float | None = None
     road: int | None = None
+    change: int | None = None
     statuses: tuple[Status, ...] = ()  # of roads
     origin: Origin | None = None
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, Text, cast, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, Text, case, cast, exists, func, or_, select
 
+from ..optimizer.arrays import Floats
+from ..optimizer.errors import NotFound
 from . import geometry
 from .connection import among
 from .filters import Filters, changeset_at
@@ -39,6 +41,8 @@ def _on_changes(filters: Filters) -> Iterator[ColumnElement[bool]]:
         yield changes.c.length_m >= filters.min_length_m
     if filters.min_confidence is not None:
         yield changes.c.confidence >= filters.min_confidence
+    if filters.change is not None:
+        yield changes.c.id == filters.change
     if filters.road is not None:  # its story begins with the roads that it came from
         lineage = select(func.unnest(func.array_append(roads.c.ancestors, roads.c.id))).where(
             roads.c.id == filters.road
@@ -80,6 +84,25 @@ def change_features(
     return _page(connection, query, changes.c.id, after, limit, newest)
 
 
+def change_count(connection: Connection, filters: Filters) -> int:
+    return int(connection.execute(matching(filters, func.count())).scalar_one())
+
+
+def circumstances(connection: Connection, change: int) -> tuple[Floats, int, int | None]:
+    """A change's line, its changeset, and the job that made it, if one did."""
+    query = matching(Filters(change=change), func.ST_AsBinary(changes.c.geom), *changesets.c["id", "job"])
+    if not (row := connection.execute(query).first()):
+        raise NotFound(f"there is no change {change}")
+    return geometry.lines_of([row[0]])[0], row.id, row.job
+
+
+def _holding(filters: Filters) -> Iterator[ColumnElement[bool]]:
+    """The changesets that hold a change that passes the filters."""
+    yield from _on_changesets(filters)
+    if wanted := list(_on_changes(filters)):
+        yield exists().where(changes.c.changeset == changesets.c.id, *wanted)
+
+
 def changeset_objects(
     connection: Connection, filters: Filters, after: int = 0, limit: int | None = None, newest: bool = False
 ) -> Iterator[Row[*tuple[Any, ...]]]:
@@ -89,9 +112,7 @@ def changeset_objects(
         time=TIME,
         bbox=geometry.lonlat_box(changesets.c.bounds),
     )
-    query = select(changesets.c.id, cast(described, Text)).where(*_on_changesets(filters))
-    if wanted := list(_on_changes(filters)):
-        query = query.where(exists().where(changes.c.changeset == changesets.c.id, *wanted))
+    query = select(changesets.c.id, cast(described, Text)).where(*_holding(filters))
     return _page(connection, query, changesets.c.id, after, limit, newest)
 
 
@@ -125,6 +146,25 @@ def surveys(connection: Connection) -> list[dict[str, Any]]:
         query.where(changesets.c.survey.is_not(None)).group_by(changesets.c.survey).order_by(func.min(changesets.c.id))
     )
     return [dict(row) for row in connection.execute(query).mappings()]
+
+
+def timeline(connection: Connection, filters: Filters, limit: int) -> list[dict[str, Any]]:
+    """The latest steps, oldest first. A step is a survey, or an unbroken run of one action that has no survey."""
+    id, action, survey, captured = changesets.c["id", "action", "survey", "captured"]
+    # The two ranks keep their distance along a run.
+    run = func.rank().over(order_by=id) - func.rank().over(partition_by=[action, survey], order_by=id)
+    columns = id, action, survey, captured, TIME.label("time"), case((survey.is_(None), run)).label("run")
+    held = select(*columns).where(*_holding(filters)).subquery().c
+    query = select(
+        held.action,
+        held.survey,
+        func.min(held.id).label("first"),
+        func.max(held.id).label("last"),
+        func.max(held.time).label("time"),
+        func.max(held.captured).label("captured"),
+    )
+    query = query.group_by(held.action, held.survey, held.run).order_by(func.max(held.id).desc()).limit(limit)
+    return [dict(row) for row in connection.execute(query).mappings()][::-1]
 
 
 def summaries(connection: Connection, ids: Iterable[int]) -> list[dict[str, Any]]:

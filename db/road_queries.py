@@ -4,20 +4,46 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import JSON, ColumnElement, Connection, Row, Select, Text, any_, case, cast, func, select
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    Text,
+    and_,
+    any_,
+    case,
+    cast,
+    exists,
+    func,
+    or_,
+    select,
+    true,
+)
 
 from ..optimizer.revision import Status
 from . import geometry, history
-from .filters import Filters, Moment
+from .filters import Filters, Moment, changeset_at
 from .roads import standing
 from .schema import changes, features, roads
 
 AWAITING_REVIEW = (Status.PROPOSED, Status.DOUBTFUL)
 
 
-def conditions(filters: Filters, at: Moment | None = None) -> Iterator[ColumnElement[bool]]:
+def _standing_between(start: Moment, end: Moment | None) -> ColumnElement[bool]:
+    """The roads at the end, and the last version of each road that went after the start."""
+    later = roads.alias()
+    begun = [true() if end is None else table.c.since <= changeset_at(end) for table in (roads, later)]
+    is_last = ~exists().where(later.c.id == roads.c.id, later.c.since > roads.c.since, begun[1])
+    return and_(begun[0], or_(roads.c.until.is_(None), roads.c.until > changeset_at(start)), is_last)
+
+
+def conditions(
+    filters: Filters, at: Moment | None = None, back_to: Moment | None = None
+) -> Iterator[ColumnElement[bool]]:
     """A filter on time, kind or survey passes the roads that had such a change, themselves or before a split."""
-    yield standing(at)
+    yield standing(at) if back_to is None else _standing_between(back_to, at)
     if filters.area is not None:
         yield func.ST_Intersects(roads.c.geom, geometry.literal(filters.area))
     if filters.road is not None:
@@ -50,16 +76,27 @@ def _feature() -> ColumnElement[str]:
     return geometry.feature(roads.c.id, roads.c.geom, case((features.c.fields != "{}", cast(both, JSON)), else_=own))
 
 
-def _features(filters: Filters, at: Moment | None) -> Select[Any, str]:
+def _features(filters: Filters, at: Moment | None, back_to: Moment | None = None) -> Select[Any, str]:
     query = select(roads.c.id, _feature()).outerjoin(features, features.c.id == roads.c.feature)
-    return query.where(*conditions(filters, at)).execution_options(yield_per=5000)
+    return query.where(*conditions(filters, at, back_to)).execution_options(yield_per=5000)
 
 
 def road_features(
-    connection: Connection, filters: Filters, at: Moment | None = None, after: int = 0, limit: int | None = None
+    connection: Connection,
+    filters: Filters,
+    at: Moment | None = None,
+    after: int = 0,
+    limit: int | None = None,
+    back_to: Moment | None = None,
 ) -> Iterator[Row[Any, str]]:
-    """Rows of id and GeoJSON text, by id."""
-    yield from connection.execute(_features(filters, at).where(roads.c.id > after).order_by(roads.c.id).limit(limit))
+    """Rows of id and GeoJSON text, by id. With `back_to`, also the roads that have gone since then."""
+    query = _features(filters, at, back_to)
+    yield from connection.execute(query.where(roads.c.id > after).order_by(roads.c.id).limit(limit))
+
+
+def count_of(connection: Connection, filters: Filters, at: Moment | None, back_to: Moment | None) -> int:
+    query = select(func.count()).select_from(roads).where(*conditions(filters, at, back_to))
+    return connection.execute(query).scalar_one()
 
 
 def review_queue(connection: Connection, filters: Filters, limit: int | None = None) -> Iterator[Row[Any, str]]:

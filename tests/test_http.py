@@ -55,7 +55,8 @@ def test_an_upload_is_stored_queued_and_applied(web, store, tmp_path):
 @pytest.mark.parametrize("headers", [{}, {"authorization": "Bearer wrong"}, {"authorization": "Bearer é".encode()}])
 def test_writes_and_stored_imagery_need_the_token(web, store, headers):
     assert web.post("/imagery", content=b"x", headers=headers).status_code == 401
-    assert web.get("/imagery/16/1/1", headers=headers).status_code == 401
+    for path in ("/imagery/16/1/1", "/evidence/16/1/1", "/changes/1/evidence"):
+        assert web.get(path, headers=headers).status_code == 401
     assert not store.settings.imagery.exists()
 
 
@@ -101,6 +102,54 @@ def test_imagery_tiles_show_the_latest_capture_or_an_earlier_one(web, store, tmp
             Image.open(io.BytesIO(web.get(url + query, headers=AUTH).content)).convert("L")
         ) == pytest.approx(grey, abs=2)
     assert web.get(f"{url}?captured=2001-01-01", headers=AUTH).status_code == 204
+    latest, earlier = (web.get(url + query, headers=AUTH) for query in ("", "?captures=2"))
+    assert earlier.content == web.get(f"{url}?captured=2021-01-01", headers=AUTH).content != latest.content
+    cached = AUTH | {"if-none-match": latest.headers["etag"]}
+    assert [web.get(url + query, headers=cached).status_code for query in ("", "?captures=2")] == [304, 200]
+    assert web.get(f"{url}?captures=a", headers=AUTH).status_code == 400
+
+
+def test_evidence_shows_what_each_side_of_a_change_saw(web, store, tmp_path):
+    ground = Ground(corner=True)  # four cells, so each survey makes several changesets
+    ingest(store, ground.mask(tmp_path / "a.tif", GRID), captured="2024-05-01")
+    streets = [[(180, 260), (180, 400)], [(320, 100), (320, 240)]]
+    later = ingest(store, ground.mask(tmp_path / "b.tif", [*GRID, *streets]), captured="2025-05-01")
+    added = having(changes(store), reason="new")
+    assert len({change["properties"]["changeset"] for change in added}) > 1
+    for change in added:
+        before, after = web.get(f"/changes/{change['id']}/evidence", headers=AUTH).json().values()
+        assert (before["captures"], before["captured"], before["has_imagery"]) == ([1], "2024-05-01", False)
+        assert (after["captures"], after["captured"]) == ([2], "2025-05-01")
+        assert before["profile"][32] < 0.1 < 0.8 < after["profile"][32]
+        assert before["probability"] < 0.2 < 0.8 < after["probability"]
+    assert web.get("/changes/999/evidence", headers=AUTH).status_code == 404
+
+    def bright(query, headers=AUTH):
+        url = "/evidence/{z}/{x}/{y}?".format(**mercantile.tile(*ground.lonlat(180, 330), 19)._asdict())
+        content = web.get(url + query, headers=headers).raise_for_status().content
+        return content and (np.array(Image.open(io.BytesIO(content)).convert("L")) > 200).mean()
+
+    assert bright("") == bright("captures=2") > 0.02
+    assert bright(f"at={later.changesets[0] - 2}") == bright("captures=1") == 0
+
+    with store.engine.begin() as connection:
+        connection.exec_driver_sql("UPDATE captures SET open_licence = 'CC0' WHERE id = 1")
+    assert (bright("", {}), bright("captures=2", {})) == (0, b"")
+    before, after = web.get(f"/changes/{added[0]['id']}/evidence").json().values()
+    assert (before["captures"], after["captures"], after["probability"]) == ([1], [], None)
+
+
+def test_the_timeline_groups_surveys_and_runs_of_reviews(web, store, tmp_path):
+    def steps(**query):
+        found = web.get("/timeline", params=query).json()["steps"]
+        return [(step["survey"] or step["action"], step["first"], step["last"]) for step in found]
+
+    load(store, save_geojson(tmp_path / "a.geojson", GROUND, DRAWN))
+    for path in ("roads/1/lock", "roads/1/unlock", "changesets/3/revert", "roads/1/unlock"):
+        web.post(f"/{path}", headers=AUTH).raise_for_status()
+    assert steps() == [("county", 1, 1), ("review", 2, 3), ("revert", 4, 4), ("review", 5, 5)]
+    assert steps(limit=2) == steps()[2:]
+    assert steps(bbox=GROUND.bbox(390, 390, 410, 410)) == [("county", 1, 1)]
 
 
 def test_changes_filter_by_area_time_kind_and_survey(web, store, updated):

@@ -50,9 +50,10 @@ def moment(name: str, text: str | None, *, start: bool = False) -> Moment | None
 
 
 def bbox(text: str) -> shapely.Geometry:
-    """West may exceed east, across the antimeridian."""
+    """West may exceed east, across the antimeridian. Of the OGC's six numbers, the two heights are ignored."""
     try:
-        west, south, east, north = map(float, re.split(r"\s*,\s*|\s+", text.strip().strip("[]() ")))
+        sides = [float(side) for side in re.split(r"\s*,\s*|\s+", text.strip().strip("[]() "))]
+        west, south, east, north = sides[:2] + sides[3:5] if len(sides) == 6 else sides
     except ValueError:
         raise BadInput(f"bbox: {text!r} is not four numbers: west, south, east, north") from None
     if not (abs(west) <= 180 and abs(east) <= 180 and -90 <= south <= north <= 90):
@@ -69,12 +70,24 @@ def tile(z: int, x: int, y: int) -> Bounds:
     return Bounds.of_tile(z, x, y)
 
 
+def tile_name(name: str, text: str) -> tuple[int, int, int]:
+    if not (match := re.fullmatch(r"([0-9]{1,2})/([0-9]{1,9})/([0-9]{1,9})", text.strip())):
+        raise BadInput(f"{name}: {text!r} is not z/x/y")
+    return int(match[1]), int(match[2]), int(match[3])
+
+
 def bands(text: str | None) -> tuple[int, ...] | None:
     if not text:
         return None
     if not re.fullmatch(r"\s*[0-9]{1,3}(\s*[, ]\s*[0-9]{1,3}){2}\s*", text):
         raise BadInput(f"bands: {text!r} is not the numbers of the red, green and blue bands, such as 3,2,1")
     return tuple(map(int, re.findall(r"[0-9]+", text)))
+
+
+def ids(name: str, text: str | None) -> list[int] | None:
+    if text and not re.fullmatch(r"[0-9]{1,18}(,[0-9]{1,18})*", text):
+        raise BadInput(f"{name}: {text!r} is not ids separated by commas")
+    return list(map(int, text.split(","))) if text else None
 
 
 def label(name: str, text: str | None) -> str | None:
@@ -137,9 +150,7 @@ def filters(
     if within is not None:
         areas.append(within)
     if tile_text:
-        if not (match := re.fullmatch(r"([0-9]{1,2})/([0-9]{1,9})/([0-9]{1,9})", tile_text.strip())):
-            raise BadInput(f"tile: {tile_text!r} is not z/x/y")
-        areas.append(shapely.box(*tile(*map(int, match.groups()))))
+        areas.append(shapely.box(*tile(*tile_name("tile", tile_text))))
     return Filters(
         area=shapely.intersection_all(areas) if areas else None,
         since=moment("since", since, start=True),

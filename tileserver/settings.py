@@ -1,14 +1,16 @@
 """Settings, from ROADSTREAM_* environment variables."""
 
+import re
 from pathlib import Path
 
 import platformdirs
-from pydantic import Field, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import Field, HttpUrl, NonNegativeInt, PositiveInt, Secret, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..optimizer.errors import BadInput
 
 DATA = platformdirs.user_data_path("roadstream")
+PATH_PREFIX = r"(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?"
 
 
 class Settings(BaseSettings):
@@ -22,12 +24,25 @@ class Settings(BaseSettings):
     auto_accept: bool = False
     tile_fields: str = ""
     max_upload_mb: PositiveInt = 4096
-    tile_cache_mb: PositiveInt = 256
+    root_path: str = ""
+    trusted_proxies: str = "127.0.0.1,::1"
+    tile_cache_mb: NonNegativeInt = 256
+    tile_store_zoom: int = Field(default=15, ge=-1, le=22)  # above it, a render costs little more than a look-up
+    tile_cache_control: str = Field(default="no-cache", pattern=r"^[!-~]([ -~]*[!-~])?$")
+    purge_url: Secret[HttpUrl] | None = None
+    purge_token: SecretStr | None = None
 
     @field_validator("home", "model")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().absolute()
+
+    @field_validator("root_path")
+    @classmethod
+    def _prefix(cls, path: str) -> str:
+        if not re.fullmatch(PATH_PREFIX, path):
+            raise ValueError(f"{path!r} is not a path such as /maps/roads")
+        return path.rstrip("/")
 
     @property
     def imagery(self) -> Path:

@@ -3,27 +3,25 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.middleware.gzip import GZipMiddleware
-from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
+from starlette.middleware.gzip import DEFAULT_EXCLUDED_CONTENT_TYPES
 
-from ...db.tiles import TileQueries
+from ...db.tiles.grid import MEDIA_TYPE
 from ..access import write_token
+from ..purging import purging
 from ..settings import Settings, load_settings
 from ..store import open_store
-from . import descriptions, imagery, queries, writes
+from . import change_tiles, descriptions, events, imagery, metrics, ogc_features, ogc_tiles, pictures, queries, writes
 from .errors import STATUSES, error_response
-from .tile_cache import TileCache
+from .feed import Feed
+from .pages import add_pages, own_paths
+from .proxies import BehindProxy
+from .tile_cache import tile_cache
 from .tile_route import TileRoute
-
-VIEWER = Path(__file__).parents[1] / "viewer"
-# The page holds the token, so it runs nothing but its own files.
-VIEWER_POLICY = "default-src 'self'; img-src 'self' data: blob:; worker-src 'self' blob:; frame-ancestors 'none'"
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -31,31 +29,42 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        with open_store(settings) as store:
+        with open_store(settings) as store, purging(store):
             write_token(store)
-            async with TileQueries(store.conninfo, settings.tile_field_names) as tile_queries:
-                yield {"store": store, "tiles": TileCache(tile_queries, settings.tile_cache_mb << 20)}
+            counters = metrics.Metrics()
+            async with tile_cache(store, counters) as tiles, Feed(store) as feed:
+                yield {"store": store, "feed": feed, "tiles": tiles, "metrics": counters}
 
     app = FastAPI(
         title="Roadstream",
         version=version("roadstream"),
         description="Vector tiles are at `/tiles/{z}/{x}/{y}.mvt`.",
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
     )
-    for module in (descriptions, queries, imagery, writes):
+    for module in (
+        descriptions,
+        queries,
+        change_tiles,
+        imagery,
+        pictures,
+        writes,
+        events,
+        ogc_features,
+        ogc_tiles,
+        metrics,
+    ):
         app.include_router(module.router)
-    app.mount("/viewer", StaticFiles(directory=VIEWER))
+    add_pages(app)
     for kind in STATUSES:
         app.add_exception_handler(kind, error_response)
-    app.add_middleware(GZipMiddleware, compresslevel=3)
-    app.add_middleware(TileRoute)
+    not_zipped = (*DEFAULT_EXCLUDED_CONTENT_TYPES, MEDIA_TYPE)  # a tile's ETag stands for the encoding that it chose
+    app.add_middleware(GZipMiddleware, compresslevel=3, exclude_content_types=not_zipped)
     app.add_middleware(
         CORSMiddleware, allow_origins=["*"], allow_methods=["*"], allow_headers=["*"], expose_headers=["ETag"]
     )
-
-    @app.get("/", include_in_schema=False)
-    def viewer() -> FileResponse:
-        return FileResponse(VIEWER / "index.html", headers={"Content-Security-Policy": VIEWER_POLICY})
-
+    app.add_middleware(TileRoute)
+    app.add_middleware(BehindProxy, settings=settings, own_paths=lambda: own_paths(app))
     return app

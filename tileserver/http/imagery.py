@@ -1,29 +1,21 @@
-"""Routes that take imagery in, follow its jobs, and show it."""
+"""Routes that take imagery in, and follow its jobs."""
 
-import io
-from contextlib import suppress
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import JSONResponse
-from PIL import Image
 from starlette.concurrency import run_in_threadpool
 
-from ...db import captures, jobs
+from ...db import jobs
 from ...optimizer.errors import BadInput
-from ...optimizer.grid import Grid
-from ...optimizer.imagery.mosaic import mosaic
 from ...optimizer.imagery.scene import Source
 from .. import parsing
-from ..ingest.files import readable
 from ..ingest.submit import submit
 from ..ingest.uploads import Upload
 from ..store import Store
-from .dependencies import At, HasToken, Id, TheStore, require_token
+from .dependencies import Id, TheStore, require_token
 
 router = APIRouter()
-MIN_ZOOM = 12  # a wider tile would read too many files
 BINARY_BODY = {
     "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 }
@@ -77,37 +69,3 @@ def get_job(store: TheStore, id: Id) -> jobs.Job:
     """A job's status, progress and changesets."""
     with store.engine.connect() as connection:
         return jobs.get(connection, id)
-
-
-@router.get("/imagery/access")
-def get_access(store: TheStore, has_token: HasToken) -> dict[str, bool | str]:
-    """Whether the request's token is right, and whether all, some or none of the imagery is open without one."""
-    with store.engine.connect() as connection:
-        return {"token": has_token, "open": captures.open_share(connection)}
-
-
-@router.get("/imagery/{z}/{x}/{y}", response_class=Response)
-def get_imagery(
-    store: TheStore, has_token: HasToken, z: int, x: int, y: int, at: At, captured: str | None = None
-) -> Response:
-    """The latest imagery, or the latest taken by `captured` or in use at `at`. All but the demo's needs the token."""
-    bounds, day = parsing.tile(z, x, y), parsing.day("captured", captured)
-    with store.engine.connect() as connection:
-        found = captures.pictures_in(connection, bounds, only_open=not has_token, captured=day, at=at)
-        if not found and captures.open_share(connection) == "none":
-            require_token(has_token)
-    grid = Grid.over(bounds, 256)
-    rgba = np.zeros((*grid.shape, 4), "uint8")
-    for stored in found if z >= MIN_ZOOM else []:
-        with suppress(BadInput):  # the operator has moved the file
-            image, owner = mosaic([readable(stored, store.settings.imagery)], grid)
-            showing = (owner >= 0) & (rgba[..., 3] == 0)
-            rgba[showing, :3], rgba[showing, 3] = (image[:, showing].T * 255).round(), 255
-        if rgba[..., 3].all():
-            break
-    headers = {"Cache-Control": "private, no-cache"}
-    if not rgba[..., 3].any():
-        return Response(status_code=204, headers=headers)
-    body = io.BytesIO()
-    Image.fromarray(rgba).save(body, "WEBP", quality=88, method=1)
-    return Response(body.getvalue(), media_type="image/webp", headers=headers)

@@ -1,13 +1,11 @@
 """Routes that read roads and their history."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import shapely
-from fastapi import APIRouter, Body, Request, Response
-from sqlalchemy import Row
+from fastapi import APIRouter, Body, Query, Request, Response
 
 from ...db import history
 from ...db.filters import Filters
@@ -17,25 +15,9 @@ from ...optimizer.errors import BadInput, NotFound
 from .. import parsing
 from ..geojson import feature_collection
 from .dependencies import After, At, Id, Limit, TheFilters, TheStore
+from .replies import GEOJSON, only, page
 
 router = APIRouter()
-GEOJSON = "application/geo+json"
-
-
-def _page(request: Request, rows: Iterable[Row[*tuple[Any, ...]]], member: str = "features") -> Response:
-    """Every page with rows has a `next` link, the last too: a client keeps that one, and later resumes from it."""
-    rows = list(rows)
-    link = str(request.url.include_query_params(after=rows[-1][0])) if rows else None
-    head: dict[str, Any] = {"type": "FeatureCollection"} if member == "features" else {}
-    head |= {"next": link, "links": [{"rel": "next", "href": link}] if link else []}
-    body = f'{json.dumps(head)[:-1]}, "{member}": [{",".join(text for _, text in rows)}]}}'
-    return Response(body, media_type=GEOJSON if member == "features" else "application/json")
-
-
-def _one(rows: Iterable[Row[*tuple[Any, ...]]], what: str, media_type: str) -> Response:
-    for _, text in list(rows):
-        return Response(text, media_type=media_type)
-    raise NotFound(f"there is no {what}")
 
 
 @router.get("/changes", summary="Changes as GeoJSON, oldest first")
@@ -48,7 +30,7 @@ def changes(
     newest: bool = False,
 ) -> Response:
     with store.engine.connect() as connection:
-        return _page(request, change_features(connection, filters, after, limit, newest))
+        return page(request, change_features(connection, filters, after, limit, newest))
 
 
 @router.post("/changes/search", summary="Changes within a GeoJSON polygon, feature or collection")
@@ -70,7 +52,7 @@ def search(
     within = parsing.polygon("the body", shape)
     filters = replace(filters, area=within if filters.area is None else within & filters.area)
     with store.engine.connect() as connection:
-        return _page(request, change_features(connection, filters, after, limit))
+        return page(request, change_features(connection, filters, after, limit))
 
 
 @router.get("/changes/summary", summary="Kilometres by period and kind")
@@ -86,15 +68,21 @@ def changesets(
     request: Request, store: TheStore, filters: TheFilters, after: After = 0, limit: Limit = 1000, newest: bool = False
 ) -> Response:
     with store.engine.connect() as connection:
-        return _page(request, changeset_objects(connection, filters, after, limit, newest), "changesets")
+        return page(request, changeset_objects(connection, filters, after, limit, newest), "changesets")
 
 
 @router.get("/changesets/{id}", summary="One changeset")
 def changeset(store: TheStore, id: Id) -> Response:
     with store.engine.connect() as connection:
-        return _one(
-            changeset_objects(connection, Filters(since=id - 1, until=id)), f"changeset {id}", "application/json"
-        )
+        text = only(changeset_objects(connection, Filters(since=id - 1, until=id)), f"changeset {id}")
+    return Response(text, media_type="application/json")
+
+
+@router.get("/timeline", summary="The history in steps: each survey, and each run of reviews or reverts")
+def timeline(store: TheStore, filters: TheFilters, limit: Limit = 200) -> dict[str, Any]:
+    """The latest `limit` steps, oldest first."""
+    with store.engine.connect() as connection:
+        return {"steps": history.timeline(connection, filters, limit)}
 
 
 @router.get("/surveys", summary="Surveys that changed the map, oldest first")
@@ -105,10 +93,16 @@ def surveys(store: TheStore) -> dict[str, Any]:
 
 @router.get("/roads", summary="Roads as GeoJSON")
 def roads(
-    request: Request, store: TheStore, filters: TheFilters, at: At, after: After = 0, limit: Limit = 10_000
+    request: Request,
+    store: TheStore,
+    filters: TheFilters,
+    at: At,
+    id: Annotated[int | None, Query(ge=0, le=parsing.MAX_ID, description="Only this road, if it is there")] = None,
+    after: After = 0,
+    limit: Limit = 10_000,
 ) -> Response:
     with store.engine.connect() as connection:
-        return _page(request, road_features(connection, filters, at, after, limit))
+        return page(request, road_features(connection, replace(filters, road=id), at, after, limit))
 
 
 @router.get("/review", summary="Proposed and doubtful roads, the surest and longest changes first")
@@ -130,4 +124,5 @@ def story(store: TheStore, id: Id) -> Response:
 @router.get("/roads/{id}", summary="One road")
 def road(store: TheStore, id: Id, at: At) -> Response:
     with store.engine.connect() as connection:
-        return _one(road_features(connection, Filters(road=id), at), f"road {id} in the map", GEOJSON)
+        text = only(road_features(connection, Filters(road=id), at), f"road {id} in the map")
+    return Response(text, media_type=GEOJSON)

@@ -12,7 +12,19 @@ import uvicorn
 from ...optimizer.errors import BadInput, RoadstreamError
 from ..settings import Settings
 
-OPTIONS: dict[str, Any] = {"log_level": "warning", "access_log": False, "timeout_graceful_shutdown": 5}
+OPTIONS: dict[str, Any] = {
+    "log_level": "warning",
+    "access_log": False,
+    "timeout_graceful_shutdown": 5,
+    "proxy_headers": False,  # `BehindProxy` reads them, and must see the proxy's own address
+}
+
+
+class _BackgroundServer(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Event streams end by themselves only at a signal, which a thread does not get."""
+        self.lifespan.state["feed"].close()
+        await super().shutdown(sockets)
 
 
 def claim_port(host: str, port: int) -> socket.socket:
@@ -38,7 +50,7 @@ def running_server(settings: Settings, listener: socket.socket) -> Iterator[None
     """A server in the background, which is answering on entry."""
     from .app import create_app
 
-    server = uvicorn.Server(uvicorn.Config(create_app(settings), **OPTIONS))
+    server = _BackgroundServer(uvicorn.Config(create_app(settings), **OPTIONS))
     thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)
     thread.start()
     try:
