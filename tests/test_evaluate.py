@@ -105,6 +105,13 @@ def test_an_empty_line_file_scores_zero(tmp_path):
     assert np.isnan(evaluate(empty, empty, plot=tmp_path / "blank.png").scores["apls"])
 
 
+def test_a_broken_feature_is_reported(tmp_path, caplog):
+    reference, broken = line_file(tmp_path / "true.geojson", LINES), tmp_path / "broken.geojson"
+    broken.write_text(reference.read_text().replace("LineString", "Linestrng", 1))
+    assert evaluate(reference, broken).scores["topo_recall"] < 90
+    assert "broken.geojson: features that are not valid lines were left out: 1" in caplog.text
+
+
 def test_a_plain_graph_larger_than_a_tile_is_scored_whole(tmp_path):
     reference = plain_json(tmp_path / "true.json", np.concatenate([LINES, LINES + 5000]))
     result = evaluate(reference, plain_json(tmp_path / "found.json", LINES))

@@ -1,5 +1,6 @@
 """Read georeferenced lines, as `import` does, and project them."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from ..importing.source import vertices
 from ..importing.tables import VectorFile, read_table
 from .line_graph import LineGraph
 from .options import LineOptions
+
+log = logging.getLogger(__name__)
 
 APART_M = 1000  # networks with a wider gap are of different places, which is a mistake and not a score of 0
 
@@ -38,11 +41,14 @@ def read_in_metres(reference: Path, proposal: Path, options: LineOptions) -> tup
 def _read(file: VectorFile) -> tuple[Floats, Ints]:
     """(P, 2) longitudes and latitudes, equal where lines join, and the line that each is on."""
     try:
-        features = read_network(file).features
+        network = read_network(file)
     except BadInput:
         if file.path.name.lower().endswith(osm.SUFFIXES) or len(read_table(file, "Line")[0]):
             raise
-        return np.empty((0, 2)), np.empty(0, int)  # nothing to import, but an extractor may well find nothing
-    lonlat, line, _, keys = vertices(features)
+        log.warning("%s: holds no features", file.path)  # `import` refuses this, but an extractor may find nothing
+        return np.empty((0, 2)), np.empty(0, int)
+    if network.skipped:
+        log.warning("%s: features that are not valid lines were left out: %d", file.path, network.skipped)
+    lonlat, line, _, keys = vertices(network.features)
     _, first, node = np.unique(keys, return_index=True, return_inverse=True)
     return lonlat[first[node]], line
