@@ -105,6 +105,7 @@ def test_an_empty_line_file_scores_zero(tmp_path):
     assert np.isnan(evaluate(empty, empty, plot=tmp_path / "blank.png").scores["apls"])
 
 
+@pytest.mark.filterwarnings("ignore:Unsupported geometry type")
 def test_a_broken_feature_is_reported(tmp_path, caplog):
     reference, broken = line_file(tmp_path / "true.geojson", LINES), tmp_path / "broken.geojson"
     broken.write_text(reference.read_text().replace("LineString", "Linestrng", 1))

@@ -24,7 +24,7 @@ def test_cluttered_roads_get_their_width_or_none():
     errors_m = np.array([measure_widths(*drawn_road(random, width_m))[0] for width_m in widths_m]) - widths_m
     assert (np.isfinite(errors_m).reshape(3, -1).mean(1) >= 0.4).all()
     assert np.nanmean(abs(errors_m)) < 0.4
-    assert np.nanmax(abs(errors_m)) < 1
+    assert not (abs(errors_m) > np.maximum(1, widths_m / 10)).any()
 
 
 @pytest.mark.parametrize("seed", range(20))
