@@ -94,12 +94,12 @@ def get_evidence(
     request: Request, store: TheStore, only_open: OnlyOpen, z: int, x: int, y: int, at: At, ids: CaptureIds
 ) -> Response:
     """The stored road probabilities as colours, now or at `at`. Ground that could not be seen is transparent."""
-    grid = Grid.over(parsing.tile(z, x, y), TILE_PX)
+    grid = Grid.over(parsing.tile(z, x, y), 2 * TILE_PX)  # halved below, which smooths the steps between pixels
     with store.engine.connect() as connection:
         pieces = evidence.load_in(connection, grid.bounds, only_open=only_open, at=at, ids=ids) if z >= MIN_ZOOM else []
 
     def paint() -> Rgba:
-        probability = composite(pieces, grid).probability
+        probability = composite(pieces, grid).probability.reshape(TILE_PX, 2, TILE_PX, 2).mean((1, 3))
         channels = [np.interp(probability, list(RAMP), channel) for channel in zip(*RAMP.values(), strict=True)]
         return np.nan_to_num(np.stack(channels, -1)).astype("uint8")
 

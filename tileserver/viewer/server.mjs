@@ -1,22 +1,45 @@
-// Talking to Roadstream. Paths are relative to the page, so that it works under a prefix.
+// Talking to Roadstream. Paths are relative to this file, so that it works under a prefix.
 
-export const base = new URL(".", location).href;
+export const base = new URL("..", import.meta.url).href;
 
-// The token arrives in the fragment, which no server sees. Take it out, so that a shared link does not hold it.
-const fragment = new URLSearchParams(location.hash.slice(1));
-if (fragment.has("token")) {
-  sessionStorage.setItem("token", fragment.get("token"));
-  fragment.delete("token");
-  history.replaceState(null, "", `#${decodeURIComponent(fragment)}`);
-}
+// Its message is written for the user.
+export class ServerError extends Error {}
+const UNREACHABLE = "The server cannot be reached.";
 
-export function authorization() {
-  const token = sessionStorage.getItem("token");
+export function authorization(token = sessionStorage.getItem("token")) {
   return token ? { Authorization: `Bearer ${token}` } : {};
 }
 
-export async function get(path, query = {}) {
-  const response = await fetch(`${base}${path}?${new URLSearchParams(query)}`, { headers: authorization() });
-  if (!response.ok) throw new Error(`${path}: ${response.status}`);
-  return response.json();
+export function address(path, query = {}) {
+  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => (value ?? "") !== ""));
+  return `${base}${path}${given.size ? "?" : ""}${given}`;
+}
+
+function refusal(status, body) {
+  return new ServerError(typeof body?.detail === "string" ? body.detail : `The server answered ${status}.`);
+}
+
+async function request(method, url, headers) {
+  const response = await fetch(url, { method, headers }).catch(() => Promise.reject(new ServerError(UNREACHABLE)));
+  const body = await response.json().catch(() => null);
+  if (!response.ok || body === null) throw refusal(response.status, body);
+  return body;
+}
+
+export const get = (path, query, headers = authorization()) => request("GET", address(path, query), headers);
+export const post = (path) => request("POST", address(path), authorization());
+export const features = async (path, query) => (await get(path, query)).features;
+
+// fetch() does not report an upload's progress.
+export function send(path, query, file, onProgress) {
+  return new Promise((resolve, reject) => {
+    const upload = new XMLHttpRequest();
+    upload.open("POST", address(path, query));
+    upload.responseType = "json";
+    for (const header of Object.entries(authorization())) upload.setRequestHeader(...header);
+    upload.upload.onprogress = ({ loaded, total }) => onProgress(total ? loaded / total : 1);
+    upload.onload = () => (upload.status < 300 ? resolve(upload.response) : reject(refusal(upload.status, upload.response)));
+    upload.onerror = () => reject(new ServerError(UNREACHABLE));
+    upload.send(file);
+  });
 }
