@@ -264,3 +264,55 @@ barriers = Table(
 )
 
 tokens = Table("tokens", metadata, Column("name", Text, primary_key=True), _required("sha256", Text))
+
+# For each road without a known class: how long its street was when it was mapped.
+street_lengths = Table(
+    "street_lengths",
+    metadata,
+    Column("road", BigInteger, primary_key=True, autoincrement=False),
+    _required("street_m", Double),
+)
+
+
+def _tile(*, key: bool) -> list[Column[int]]:
+    return [_required(name, Integer, primary_key=key) for name in ("zoom", "x", "y")]
+
+
+# The low-zoom tiles that each changeset touched, with how many road versions it began and ended there.
+touched_tiles = Table(
+    "touched_tiles",
+    metadata,
+    *_tile(key=True),
+    Column("changeset", BigInteger, primary_key=True, index=True),
+    _required("began", Integer),
+    _required("ended", Integer),
+)
+
+# What it drew and erased in them, for each kind of road.
+sketches = Table(
+    "sketches",
+    metadata,
+    *_tile(key=False),
+    _required("changeset", BigInteger),
+    _required("rank", Integer),
+    _required("status", Text),
+    _required("origin", Text),
+    Column("road_class", Text),
+    _required("steps", LargeBinary),
+    Index("sketches_tile", "zoom", "x", "y", "changeset"),
+)
+
+stored_tiles = Table(
+    "stored_tiles",
+    metadata,
+    Column("recipe", Uuid, primary_key=True),  # of the epoch, the release and the tile settings
+    *_tile(key=True),
+    _required("changeset", BigInteger),  # at which it is known to be right
+    _required("digest", LargeBinary),
+    _required("gzipped", LargeBinary),
+    _required("checked", DateTime(timezone=True), server_default=func.now()),
+    prefixes=["UNLOGGED"],  # a crash may empty it
+)
+
+# The last changeset that each webhook has accepted. A URL can hold a secret, so this has its hash.
+purges = Table("purges", metadata, Column("webhook", Text, primary_key=True), _required("changeset", BigInteger))

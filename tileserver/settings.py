@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import platformdirs
-from pydantic import Field, HttpUrl, NonNegativeInt, PositiveInt, Secret, SecretStr, ValidationError, field_validator
+from pydantic import Field, HttpUrl, NonNegativeInt, PositiveInt, Secret, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..optimizer.errors import BadInput
@@ -34,7 +34,9 @@ class Settings(BaseSettings):
 
     @field_validator("home", "model")
     @classmethod
-    def _absolute(cls, path: Path | None) -> Path | None:
+    def _absolute(cls, path: Path | None, info: ValidationInfo) -> Path | None:
+        if info.field_name == "model" and str(path) in ("default", "fast"):
+            return path
         return path and path.expanduser().absolute()
 
     @field_validator("root_path")
@@ -43,6 +45,13 @@ class Settings(BaseSettings):
         if not re.fullmatch(PATH_PREFIX, path):
             raise ValueError(f"{path!r} is not a path such as /maps/roads")
         return path.rstrip("/")
+
+    @field_validator("purge_token")
+    @classmethod
+    def _fits_a_header(cls, token: SecretStr | None) -> SecretStr | None:
+        if token and not re.fullmatch(r"[!-~]+", token.get_secret_value()):
+            raise ValueError("must be ASCII, without spaces")
+        return token
 
     @property
     def imagery(self) -> Path:

@@ -53,20 +53,27 @@ def history(
 def export(
     filters: "Filters",
     out: Annotated[
-        Path, typer.Argument(help="A .geojson, .gpkg, .shp, .fgb, .parquet or .csv file.", show_default=False)
+        Path,
+        typer.Argument(
+            help="A .geojson, .gpkg, .shp, .fgb, .parquet, .csv, .pmtiles or .mbtiles file.", show_default=False
+        ),
     ],
     at: Annotated[str | None, typer.Option(help=f"The map as it was. {MOMENT}")] = None,
     status: Statuses = None,
     changes: Annotated[bool, typer.Option("--changes", help="One row for each street that changed.")] = False,
     crs: Annotated[str | None, typer.Option(help="A coordinate system, such as EPSG:2249.")] = None,
     purpose: Annotated[str | None, typer.Option("--for", help="josm (a .osm file) or router (a .pbf file).")] = None,
+    max_zoom: Annotated[int | None, typer.Option(min=0, max=22, help="Of tiles; by default 14.")] = None,
 ) -> None:
     """Write the roads, or their changes, to a file."""
     from .. import exporting, parsing
 
     filters, moment = replace(filters, statuses=parsing.statuses(status)), parsing.moment("--at", at)
     with the_store() as store:
-        done = exporting.export(store, out, filters, moment, changes=changes, crs=crs, purpose=purpose)
-    print(f"{out}: {done.count} {'streets' if changes else 'ways' if purpose else 'roads'}")
+        done = exporting.export(
+            store, out, filters, moment, changes=changes, crs=crs, purpose=purpose, max_zoom=max_zoom
+        )
+    what = "tiles" if exporting.is_archive(out) else "streets" if changes else "ways" if purpose else "roads"
+    print(f"{out}: {done.count} {what}")
     if done.proposals_left_out:
         print(f"{done.proposals_left_out} proposed roads were left out; --status all includes them.")

@@ -59,9 +59,10 @@ def serve(
     workers: Annotated[int, typer.Option(min=1, help="How many server processes.")] = 1,
 ) -> None:
     """Run the HTTP server alone."""
+    from ..http.metrics import shared_by
     from ..http.server import claim_port, serve_in_processes, url_of
 
-    with suppress(KeyboardInterrupt), claim_port(host, port) as listener, the_store():
+    with suppress(KeyboardInterrupt), claim_port(host, port) as listener, the_store(), shared_by(workers):
         print(f"Roadstream is at {url_of(listener)}", flush=True)
         serve_in_processes(listener, workers)
 

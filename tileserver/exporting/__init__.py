@@ -11,7 +11,7 @@ from ...db.filters import Filters, Moment
 from ...optimizer.errors import BadInput
 from ...optimizer.revision import Origin, Status
 from ..store import Store
-from . import osm, streets, tables, ways
+from . import archives, osm, streets, tables, ways
 
 OSM_SUFFIXES = {"josm": ".osm", "router": ".pbf"}
 
@@ -31,9 +31,10 @@ def export(
     changes: bool = False,
     crs: str | None = None,
     purpose: str | None = None,
+    max_zoom: int | None = None,
 ) -> Exported:
     """`out` is replaced only once the new file is whole."""
-    system = _check(out, changes, crs, purpose)
+    system = _check(out, changes, crs, purpose, max_zoom)
     default = not (filters.statuses or changes)
     filters = replace(filters, statuses=(Status.PRESENT, Status.DOUBTFUL)) if default else filters
     # One snapshot for all queries, whatever is committed meanwhile.
@@ -42,7 +43,9 @@ def export(
         tempfile.TemporaryDirectory(dir=out.parent, prefix=".export-") as folder,
     ):
         draft = Path(folder, out.name)
-        if purpose == "josm":
+        if is_archive(out):
+            count = archives.write(draft, store, connection, filters, at, max_zoom)
+        elif purpose == "josm":
             count = osm.write_for_josm(draft, connection, filters, at)
         elif purpose == "router":
             count = osm.write_for_router(draft, connection, filters, at)
@@ -57,12 +60,20 @@ def export(
         return Exported(count, len(road_queries.ids_of(connection, proposed)) if default and at is None else 0)
 
 
-def _check(out: Path, changes: bool, crs: str | None, purpose: str | None) -> pyproj.CRS | None:
+def is_archive(out: Path) -> bool:
+    return out.suffix.lower() in archives.FORMATS
+
+
+def _check(out: Path, changes: bool, crs: str | None, purpose: str | None, max_zoom: int | None) -> pyproj.CRS | None:
     if purpose and purpose not in OSM_SUFFIXES:
         raise BadInput(f"--for: {purpose!r} is neither josm nor router")
     if purpose and (changes or crs):
         raise BadInput("--for takes neither --changes nor --crs")
-    suffixes = [OSM_SUFFIXES[purpose]] if purpose else tables.SUFFIXES
+    if is_archive(out) and (changes or crs):
+        raise BadInput(f"{out}: tiles take neither --changes nor --crs")
+    if max_zoom is not None and not is_archive(out):
+        raise BadInput(f"--max-zoom is only for {' and '.join(archives.FORMATS)}")
+    suffixes = [OSM_SUFFIXES[purpose]] if purpose else [*tables.SUFFIXES, *archives.FORMATS]
     if out.suffix.lower() not in suffixes:
         hint = "" if purpose else "; .osm needs --for josm, and .pbf needs --for router"
         raise BadInput(f"{out}: the format follows the extension, which must be {', '.join(suffixes)}{hint}")

@@ -1,83 +1,150 @@
-"""Vector tiles that are cached and never stale."""
+"""Vector tiles that are cached and never stale.
+
+A commit drops nothing. Each tile says at which changeset it was right, and is served at another only once it is known
+that none between the two touched it.
+"""
 
 import asyncio
-import gzip
-import hashlib
 from collections import OrderedDict
-from typing import NamedTuple
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 
-import numpy as np
-import shapely
+from ...db.tiles import touches
+from ...db.tiles.connections import Connections, connections
+from ...db.tiles.grid import Window
+from ...db.tiles.rendering import Renderer
+from ...db.tiles.stored import StoredTiles, Tile
+from ...db.watching import Position
+from ...optimizer.grid import Bounds
+from ..matrix_sets import WEB_MERCATOR, Address, window_of
+from ..store import Store
+from .metrics import Metrics
+from .shared_read import SharedRead
 
-from ...db.tiles import Head, TileQueries, drawn_bounds
+ENTRY_BYTES = 600  # what Python spends on an entry besides its tile
+RECENT = 1000  # changesets whose bounds are at hand; looking through more would take longer than asking the database
+RENDERS, LOOKUPS = 4, 2  # connections
 
-Key = tuple[int, int, int]
-ENTRY_BYTES = 400  # what Python spends on an entry besides its tile
-MAX_BOXES = 20_000  # past this many changes, starting afresh is quicker than sorting out which tiles they touch
+Key = Address | tuple[Address, int]  # a live tile, or one at a changeset
 
 
-class Tile(NamedTuple):
-    gzipped: bytes  # empty for a tile without roads
-    digest: str  # of the content, so that every server gives an unchanged tile the same ETag
+class Memory:
+    """The most recently used tiles that fit."""
 
-    @classmethod
-    def of(cls, data: bytes) -> "Tile":
-        return cls(data and gzip.compress(data, 5, mtime=0), hashlib.blake2b(data, digest_size=12).hexdigest())
+    def __init__(self, max_bytes: int) -> None:
+        self._tiles: OrderedDict[Key, Tile] = OrderedDict()
+        self._max_bytes, self.bytes = max_bytes, 0
+
+    def get(self, key: Key) -> Tile | None:
+        if (tile := self._tiles.get(key)) is not None:
+            self._tiles.move_to_end(key)
+        return tile
+
+    def put(self, key: Key, tile: Tile) -> None:
+        if (old := self._tiles.pop(key, None)) is not None:
+            self.bytes -= len(old.gzipped) + ENTRY_BYTES
+        self._tiles[key] = tile
+        self.bytes += len(tile.gzipped) + ENTRY_BYTES
+        while self.bytes > self._max_bytes:
+            self.bytes -= len(self._tiles.popitem(last=False)[1].gzipped) + ENTRY_BYTES
+
+
+@dataclass
+class _History:
+    """All that holds for one history of the map. A restore starts another, which late renders cannot reach."""
+
+    head: Position
+    memory: Memory
+    stored: StoredTiles
+    recent: dict[int, Bounds] = field(default_factory=dict)
+    underway: dict[tuple[Key, int], asyncio.Task[Tile]] = field(default_factory=dict)
 
 
 class TileCache:
-    def __init__(self, queries: TileQueries, max_bytes: int) -> None:
-        self._queries, self._max_bytes = queries, max_bytes
-        self._tiles: OrderedDict[Key, Tile] = OrderedDict()
-        self._bytes = 0
-        self._head: Head | None = None  # every cached tile is right at this head
-        self._reading = asyncio.Lock()
-        self._next_read: asyncio.Task[None] | None = None
+    def __init__(
+        self, store: Store, metrics: Metrics, heads: Connections, lookups: Connections, renders: Connections
+    ) -> None:
+        self._settings, self._metrics, self._heads, self._lookups = store.settings, metrics, heads, lookups
+        self._render = Renderer(renders, store.settings.tile_field_names)
+        self._history: _History | None = None
+        # NOTIFY can arrive after its commit has returned. Only a read that begins after the request is safe.
+        self._caught_up = SharedRead(self._catch_up)
 
-    async def live(self, key: Key) -> Tile:
-        # NOTIFY can arrive after its commit has returned. Only a read that begins after the request is safe,
-        # and all the requests that wait share one.
-        self._next_read = self._next_read or asyncio.create_task(self._catch_up())
-        await asyncio.shield(self._next_read)
-        if (tile := self._tiles.get(key)) is not None:
-            self._tiles.move_to_end(key)
-            return tile
-        head, data = await self._queries.render(*key)
-        tile = Tile.of(data)
-        if head == self._head:  # else a changeset came between, and may have touched it
-            self._keep(key, tile)
+    async def get(self, address: Address, at: int | None = None) -> tuple[Tile, bool]:
+        """The tile now or at a changeset, and whether that changeset exists, so that the tile will never change."""
+        history = await self._caught_up()
+        key: Key = address
+        changeset, final = history.head.changeset, False
+        if at is not None and at <= changeset:
+            key, changeset, final = (address, at), at, True
+        if (tile := history.memory.get(key)) is not None and tile.changeset == changeset:
+            self._metrics.from_memory.inc()
+            return tile, final
+        if (task := history.underway.get((key, changeset))) is None:
+            task = history.underway[key, changeset] = asyncio.create_task(self._fill(history, key, address, changeset))
+        else:
+            self._metrics.shared.inc()
+        return await asyncio.shield(task), final
+
+    async def _catch_up(self) -> _History:
+        head, history = await touches.head(self._heads), self._history
+        if history is None or head.epoch != history.head.epoch or head.changeset < history.head.changeset:
+            stored = StoredTiles(self._lookups, self._render.recipe, head.epoch)
+            await stored.prune_others()
+            history = self._history = _History(head, Memory(self._settings.tile_cache_mb << 20), stored)
+        elif head != history.head:
+            oldest = head.changeset - RECENT
+            news = await touches.changeset_bounds(self._heads, max(history.head.changeset, oldest), head.changeset)
+            history.recent = {id: bounds for id, bounds in history.recent.items() if id > oldest} | news
+            history.head = head
+        return history
+
+    async def _fill(self, history: _History, key: Key, address: Address, changeset: int) -> Tile:
+        try:
+            tile = await self._find(history, address, changeset, live=key == address)
+        finally:
+            del history.underway[key, changeset]
+        if (kept := history.memory.get(key)) is None or kept.changeset < changeset:
+            history.memory.put(key, tile)
+            self._metrics.cache_bytes.set(history.memory.bytes)
         return tile
 
-    async def past(self, key: Key, changeset: int) -> tuple[Tile, bool]:
-        """The tile at a changeset, and whether that changeset exists yet."""
-        head, data = await self._queries.render(*key, changeset)
-        return Tile.of(data), changeset <= head.changeset
+    async def _find(self, history: _History, address: Address, changeset: int, *, live: bool) -> Tile:
+        """From the live tile in memory, or else the stored one, or else anew."""
+        window, zxy = window_of(address), address[1:]
+        if (tile := history.memory.get(address)) and await self._holds(history, window, tile, changeset):
+            self._metrics.from_memory.inc()
+            return tile._replace(changeset=changeset)
+        storable = address[0] == WEB_MERCATOR and window.zoom <= self._settings.tile_store_zoom
+        stored = await history.stored.get(zxy) if storable else None
+        if stored and await self._holds(history, window, stored, changeset):
+            self._metrics.from_store.inc()
+            tile = stored._replace(changeset=changeset)
+            worth_storing = changeset - stored.changeset > RECENT  # so that the next check is quick again
+        else:
+            with self._metrics.render_seconds.time():
+                tile = Tile.of(await self._render(window, changeset), changeset)
+            self._metrics.rendered.inc()
+            worth_storing = bool(tile.gzipped or stored)  # else a crawler could fill the table with empty sea
+        if live and storable and worth_storing:
+            await history.stored.put(zxy, tile)
+        return tile
 
-    async def _catch_up(self) -> None:
-        async with self._reading:
-            self._next_read = None
-            old, new = self._head, await self._queries.head()
-            if old == new:
-                return
-            boxes = None
-            if old and old.epoch == new.epoch and old.changeset < new.changeset:
-                boxes = await self._queries.changed_boxes(old.changeset, new.changeset, MAX_BOXES)
-            stale = keys = list(self._tiles)
-            if keys and boxes and len(boxes) < MAX_BOXES:
-                drawn = shapely.box(*np.array([drawn_bounds(*key) for key in keys]).T)
-                touched = shapely.STRtree(shapely.box(*np.array(boxes).T)).query(drawn)[0]
-                stale = [keys[index] for index in np.unique(touched)]
-            for key in stale:
-                self._drop(key)
-            self._head = new
+    async def _holds(self, history: _History, window: Window, tile: Tile, changeset: int) -> bool:
+        after, until = sorted((tile.changeset, changeset))
+        between = map(history.recent.get, range(after + 1, until + 1))
+        if all(bounds is not None and not window.meets(bounds) for bounds in between):
+            return True
+        return not await touches.is_touched(self._lookups, window, after, until)
 
-    def _keep(self, key: Key, tile: Tile) -> None:
-        self._drop(key)
-        self._tiles[key] = tile
-        self._bytes += len(tile.gzipped) + ENTRY_BYTES
-        while self._bytes > self._max_bytes:
-            self._drop(next(iter(self._tiles)))
 
-    def _drop(self, key: Key) -> None:
-        if (tile := self._tiles.pop(key, None)) is not None:
-            self._bytes -= len(tile.gzipped) + ENTRY_BYTES
+@asynccontextmanager
+async def tile_cache(store: Store, metrics: Metrics) -> AsyncIterator[TileCache]:
+    # Three pools, so that a cached tile never queues behind a stored one, nor a stored one behind a slow render.
+    async with (
+        connections(store.conninfo, 1) as heads,
+        connections(store.conninfo, LOOKUPS) as lookups,
+        connections(store.conninfo, RENDERS) as renders,
+    ):
+        yield TileCache(store, metrics, heads, lookups, renders)

@@ -1,23 +1,26 @@
 """GET /tiles/{z}/{x}/{y}.mvt, as plain ASGI in front of FastAPI, whose routing would cost more than a cached tile."""
 
-import gzip
 import re
 from datetime import datetime
 
 import psycopg
 import sqlalchemy
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
-from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ...db.filters import resolve
+from ...db.filters import Moment, resolve
 from ...optimizer.errors import RoadstreamError
 from .. import parsing
+from ..matrix_sets import Address, xyz
+from ..store import Store
 from .errors import error_response
+from .tile_replies import IMMUTABLE, Reply, reply
 
 PATH = re.compile(r"/tiles/(-?[0-9]{1,20})/(-?[0-9]{1,20})/(-?[0-9]{1,20})\.(?:mvt|pbf)")
-ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?:\.0*)?\s*(?:,|$))")
+# On every reply, with or without an Origin, so that a CDN keeps one copy that suits all.
+CORS = [(b"access-control-allow-origin", b"*"), (b"access-control-expose-headers", b"ETag")]
 
 
 class TileRoute:
@@ -25,43 +28,33 @@ class TileRoute:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") not in ("GET", "HEAD") or not (match := PATH.fullmatch(scope["path"])):
+        reads = scope.get("method") in ("GET", "HEAD")
+        if not (reads and (match := PATH.fullmatch(scope["path"].removeprefix(scope.get("root_path", ""))))):
             return await self._app(scope, receive, send)
-        request = Request(scope)
         try:
-            response = await _respond(request, *map(int, match.groups()))
+            query = scope["query_string"]
+            at = parsing.moment("at", QueryParams(query).get("at")) if b"at=" in query else None
+            status, headers, body = await road_tile(scope, xyz(*map(int, match.groups())), at)
         except (RoadstreamError, psycopg.OperationalError, sqlalchemy.exc.OperationalError) as error:
-            response = await error_response(request, error)
-        return await response(scope, receive, send)
+            response = await error_response(Request(scope), error)
+            status, headers, body = response.status_code, response.raw_headers, bytes(response.body)
+        await send({"type": "http.response.start", "status": status, "headers": headers + CORS})
+        return await send({"type": "http.response.body", "body": body})
 
 
-async def _respond(request: Request, z: int, x: int, y: int) -> Response:
-    parsing.tile(z, x, y)
-    at = parsing.moment("at", request.query_params.get("at")) if request.scope["query_string"] else None
-    final = False
-    if at is None:
-        tile = await request.state.tiles.live((z, x, y))
-    elif isinstance(at, datetime):
-        tile, _ = await request.state.tiles.past((z, x, y), await run_in_threadpool(_changeset, request, at))
+async def road_tile(scope: Scope, address: Address, at: Moment | None) -> Reply:
+    state, cache_control = scope["state"], b"no-cache"
+    if isinstance(at, datetime):  # which changeset a time means can still change, and no purge names such a tile
+        tile, _ = await state["tiles"].get(address, await run_in_threadpool(_changeset, state["store"], at))
     else:
-        tile, final = await request.state.tiles.past((z, x, y), at)
-
-    zipped = ACCEPTS_GZIP.search(request.headers.get("accept-encoding", ""))
-    headers = {
-        "etag": f'"{tile.digest}{"-gzip" if zipped else ""}"',
-        "cache-control": "public, max-age=31536000, immutable" if final else "no-cache",
-        "vary": "Accept-Encoding",
-    }
-    if headers["etag"] in request.headers.get("if-none-match", ""):
-        return Response(status_code=304, headers=headers)
-    if not tile.gzipped:
-        return Response(status_code=204, headers=headers)
-    if zipped:
-        headers["content-encoding"] = "gzip"
-    body = tile.gzipped if zipped else gzip.decompress(tile.gzipped)
-    return Response(body, headers=headers, media_type="application/vnd.mapbox-vector-tile")
+        tile, final = await state["tiles"].get(address, at)
+        if final:
+            cache_control = IMMUTABLE
+        elif at is None:
+            cache_control = state["store"].settings.tile_cache_control.encode()
+    return reply(tile, cache_control, scope["headers"])
 
 
-def _changeset(request: Request, at: datetime) -> int:
-    with request.state.store.engine.connect() as connection:
+def _changeset(store: Store, at: datetime) -> int:
+    with store.engine.connect() as connection:
         return resolve(connection, at)

@@ -1,0 +1,145 @@
+"""Draw a tile as it was at one changeset. Its bytes depend only on the road versions that touch it."""
+
+import asyncio
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from ...optimizer.revision import Status
+from . import steps
+from .connections import Connections
+from .generalising import Kind, generalise
+from .grid import BUFFER, EXTENT, MAX_BYTES, MERCATOR, SKETCH_ZOOMS, Window, fewer
+from .importance import RANK
+from .windows import COVERING, in_reach, values_of
+
+FEW_ROADS = 4000  # a low-zoom tile with no more than a small town's holds each one, with its id
+FEW_VERSIONS = 100_000  # that can be sifted for those in a fraction of a second
+MAX_STEPS = 45_000  # of a sketch: PostGIS joins that many into lines in about a fifth of a second
+CURVE_ZOOM = 18  # from here on, the corners of a curve's stored line would show
+
+_CENSUS = f"""
+    SELECT coalesce(sum(began - ended) FILTER (WHERE changeset <= %(at)s), 0),
+        coalesce(sum(began) FILTER (WHERE changeset <= %(at)s), 0), coalesce(sum(began), 0)
+    FROM {COVERING.format("touched_tiles")}
+"""
+_SKETCHES = f"""
+    SELECT rank, status, origin, road_class, steps FROM {COVERING.format("sketches")}
+        AND changeset <= %(at)s AND status = ANY(%(statuses)s)
+"""
+_FIELDS = "(SELECT jsonb_object_agg(key, value) FROM jsonb_each(fields::jsonb) WHERE key = ANY(%(fields)s)) AS fields,"
+
+# `bezier.flatten`, to within one unit of the tile.
+_FLATTENED = """(
+    SELECT ST_MakeLine(ST_SetSRID(ST_MakePoint(
+        s * s * s * x[1] + 3 * s * s * t * x[2] + 3 * s * t * t * x[3] + t * t * t * x[4],
+        s * s * s * y[1] + 3 * s * s * t * y[2] + 3 * s * t * t * y[3] + t * t * t * y[4]
+    ), 3857) ORDER BY t)
+    FROM (
+        SELECT array_agg(ST_X(point.geom) ORDER BY path) AS x, array_agg(ST_Y(point.geom) ORDER BY path) AS y
+        FROM ST_DumpPoints(curve) AS point
+    ) AS control,
+    greatest(
+        (x[1] - 2 * x[2] + x[3]) ^ 2 + (y[1] - 2 * y[2] + y[3]) ^ 2,
+        (x[2] - 2 * x[3] + x[4]) ^ 2 + (y[2] - 2 * y[3] + y[4]) ^ 2
+    ) AS bend_squared,
+    greatest(ceil(sqrt(0.75 * sqrt(bend_squared) / %(unit)s)), 1) AS pieces,
+    generate_series(0, pieces::int) AS piece, LATERAL (SELECT piece / pieces AS t, 1 - piece / pieces AS s) AS place
+)"""
+
+
+def _in_tile(line: str, srid: int, *, snapped: bool = False) -> str:
+    line = line if srid == MERCATOR else f"ST_Transform({line}, %(srid)s::int)"
+    if snapped:  # ST_AsMVTGeom drops a road that is shorter than a unit, even one that leads from a unit to the next
+        across, up = f"(%(right)s - %(left)s) / {EXTENT}", f"(%(top)s - %(bottom)s) / {EXTENT}"
+        line = f"ST_SnapToGrid({line}, %(left)s, %(bottom)s, {across}, {up})"
+    return f"ST_AsMVTGeom({line}, ST_MakeEnvelope(%(left)s, %(bottom)s, %(right)s, %(top)s), {EXTENT}, {BUFFER})"
+
+
+def _encoded(features: str, id: str) -> str:
+    """A query for the tile, and how many features it holds."""
+    roads, proposed = (
+        f"ST_AsMVT(shown, '{layer}', {EXTENT}, 'geom', {id}) FILTER (WHERE status {test} 'proposed')"
+        for layer, test in (("roads", "<>"), ("proposed", "="))
+    )
+    return f"SELECT {roads} || {proposed}, count(*) FROM ({features}) AS shown WHERE geom IS NOT NULL"
+
+
+@cache
+def _roads_query(zoom: int, srid: int, boxes: int, *, fields: bool, early: bool, thinned: bool) -> str:
+    curve = _FLATTENED if zoom >= CURVE_ZOOM else "ST_Simplify(geom, %(unit)s, true)"
+    line = f"CASE WHEN feature IS NULL THEN {curve} ELSE geom END"
+    near = in_reach("ST_Intersects(geom, {})" if thinned else "geom && {}", boxes)
+    # Each form leaves the planner one index: that of time for a map's early days, and otherwise that of place.
+    found = f"{near} IS TRUE AND road.since <= %(at)s" if early else f"{near} AND road.since + 0 <= %(at)s"
+    order = f"status = 'present', {RANK}, length_m DESC, road.id LIMIT %(limit)s" if thinned else "road.id OFFSET 0"
+    return _encoded(
+        f"""
+        SELECT road.id, from_node, to_node, width_m, confidence, status, origin, road.since AS changeset,
+            name, road_class AS class, {_FIELDS if fields else ""}
+            {_in_tile(line, srid, snapped=zoom in SKETCH_ZOOMS)} AS geom
+        FROM road_versions AS road LEFT JOIN features ON features.id = feature
+        WHERE {found} AND coalesce(road.until > %(at)s, true) AND status = ANY(%(statuses)s::text[])
+        ORDER BY {order}
+        """,
+        "'id'",
+    )
+
+
+@cache
+def _sketch_query(srid: int) -> str:
+    # Simplifying by one square takes out the stairs that snapping made.
+    line = "ST_Simplify(ST_LineMerge(ST_GeomFromWKB(segments, 3857)), %(square)s, true)"
+    return _encoded(
+        f"""
+        SELECT rank, status, origin, class, {_in_tile(line, srid)} AS geom FROM unnest(
+            %(rank)s::int[], %(status)s::text[], %(origin)s::text[], %(road_class)s::text[], %(segments)b::bytea[]
+        ) AS kind (rank, status, origin, class, segments) OFFSET 0
+        """,
+        "NULL",
+    )
+
+
+class Renderer:
+    def __init__(self, database: Connections, fields: Sequence[str], statuses: Sequence[Status] = (*Status,)) -> None:
+        """`fields` are the imported fields that tiles may hold, besides the name and class."""
+        self._database, self._fields = database, sorted(set(fields) - {"name", "class"})
+        self._values = {"fields": self._fields, "statuses": f"{{{','.join(statuses)}}}"}
+        # Renderers with the same recipe draw the same bytes.
+        self.recipe = hashlib.sha256(repr((version("roadstream"), self._values)).encode()).hexdigest()
+
+    async def __call__(self, window: Window, changeset: int) -> bytes:
+        """Empty if no road shows. The changeset must exist."""
+        if not window.boxes:
+            return b""
+        values = self._values | values_of(window) | {"at": changeset}
+        if window.zoom not in SKETCH_ZOOMS:
+            return await self._roads(window, values)
+        ((roads, versions_then, versions_now),) = await self._database.rows(_CENSUS, values)
+        if roads > FEW_ROADS or versions_then > FEW_VERSIONS:
+            return await self._sketch(window, values)
+        return await self._roads(window, values, early=versions_now > FEW_VERSIONS) if roads else b""
+
+    async def _roads(self, window: Window, values: dict[str, Any], *, early: bool = False) -> bytes:
+        """Road by road. If they are too many, the least important are left out."""
+        limit = None
+        while True:
+            form = {"fields": bool(self._fields), "early": early, "thinned": limit is not None}
+            query = _roads_query(window.zoom, window.srid, len(window.boxes), **form)
+            ((tile, count),) = await self._database.rows(query, values | {"limit": limit})
+            if len(tile) <= MAX_BYTES:
+                return tile
+            limit = fewer(count, len(tile))
+
+    async def _sketch(self, window: Window, values: dict[str, Any]) -> bytes:
+        rows, most = await self._database.rows(_SKETCHES, values), MAX_STEPS
+        while True:
+            drawn = await asyncio.to_thread(generalise, rows, window, most)
+            kinds = {name: [getattr(kind, name) for kind, _ in drawn] for name in Kind._fields}
+            lines = {"segments": [segments for _, segments in drawn], "square": steps.square(window.zoom)}
+            ((tile, _),) = await self._database.rows(_sketch_query(window.srid), values | kinds | lines)
+            if len(tile) <= MAX_BYTES:
+                return tile
+            most = fewer(most, len(tile))

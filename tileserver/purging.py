@@ -1,0 +1,85 @@
+"""Tell a CDN which tiles each changeset made stale."""
+
+import itertools
+import json
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from ..db import purges
+from ..db.filters import Filters
+from ..db.history import changeset_objects
+from ..db.tiles.grid import ZOOMS
+from ..db.tiles.touches import Zxy, tiles_touched
+from ..optimizer.errors import NotFound
+from .store import Store
+
+log = logging.getLogger(__name__)
+
+PAGE = 50_000  # tiles: a megabyte, and enough for a whole cell of new roads at every zoom
+POLL_S, LONGEST_WAIT_S, TIMEOUT_S = 0.25, 60, 10
+
+
+def stale_tiles(
+    connection: Connection, changeset: int, zooms: range = ZOOMS, after: Zxy | None = None, limit: int = PAGE
+) -> dict[str, Any]:
+    if not (found := list(changeset_objects(connection, Filters(since=changeset - 1, until=changeset)))):
+        raise NotFound(f"there is no changeset {changeset}")
+    tiles = list(itertools.islice(tiles_touched(connection, changeset, zooms, after), limit + 1))
+    return {
+        "changeset": changeset,
+        "bbox": json.loads(found[0][1])["bbox"],
+        "tiles": [f"{z}/{x}/{y}" for z, x, y in tiles[:limit]],
+        "complete": len(tiles) <= limit,
+    }
+
+
+@contextmanager
+def purging(store: Store) -> Iterator[None]:
+    """Post each changeset to the webhook, if one is set, in the background.
+
+    The history is the queue. So nothing is lost if the writer did not know of the webhook, or no server was running.
+    """
+    if not store.settings.purge_url:
+        yield
+        return
+    url, closing = str(store.settings.purge_url.get_secret_value()), threading.Event()
+    with store.engine.begin() as connection:
+        purges.subscribe(connection, url)
+    thread = threading.Thread(target=_keep_posting, args=(store, url, closing), name="purges", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        closing.set()
+        thread.join()
+
+
+def _keep_posting(store: Store, url: str, closing: threading.Event) -> None:
+    token = store.settings.purge_token
+    headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
+    wait_s = POLL_S
+    with httpx.Client(headers=headers, timeout=TIMEOUT_S) as client:
+        while not closing.wait(wait_s):
+            try:
+                while not closing.is_set() and _post_next(store, client, url):
+                    pass
+                wait_s = POLL_S
+            except (httpx.HTTPError, DBAPIError) as error:
+                wait_s = min(2 * wait_s, LONGEST_WAIT_S)
+                # Not the error's own text, which repeats the URL.
+                cause = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else type(error).__name__
+                log.warning("The purge webhook failed (%s). The next attempt is in %g s.", cause, wait_s)
+
+
+def _post_next(store: Store, client: httpx.Client, url: str) -> bool:
+    with store.engine.begin() as connection:
+        if changeset := purges.take_next(connection, url):
+            client.post(url, json=stale_tiles(connection, changeset)).raise_for_status()
+    return bool(changeset)
