@@ -4,12 +4,13 @@ ROADSTREAM_TEST_DATA=... python benchmarks/metrics.py
 """
 
 import csv
-import statistics
+import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import numpy as np
 from yardsticks import DATA
 
 from roadstream.optimizer.metrics.evaluation import evaluate
@@ -32,20 +33,24 @@ def agreement():
     print(f"{within} of {len(gaps)} within 1 point; the widest gaps: TOPO F1 {topo_gap:.2f}, APLS {apls_gap:.2f}")
 
 
-def median_seconds(job, runs=5):
-    seconds = []
+def clocks():
+    """Elapsed time, and the CPU time of this process and its children, which other work disturbs less."""
+    return np.array([time.perf_counter(), sum(os.times()[:4])])
+
+
+def median_time(job, runs=5):
+    readings = [clocks()]
     for _ in range(runs):
-        start = time.perf_counter()
         job()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+        readings.append(clocks())
+    return "{:.2f} s ({:.2f} s of CPU)".format(*np.median(np.diff(readings, axis=0), axis=0))
 
 
 def timing(name, *files):
     command = [Path(sys.executable).with_name("roadstream"), "evaluate", *files, "--preset", "cityscale"]
-    warm = median_seconds(lambda: evaluate(*files, "cityscale"))
-    whole = median_seconds(lambda: subprocess.run(command, check=True, capture_output=True))
-    print(f"{name}: {warm:.2f} s in a warm process, {whole:.2f} s as a command")
+    warm = median_time(lambda: evaluate(*files, "cityscale"))
+    whole = median_time(lambda: subprocess.run(command, check=True, capture_output=True))
+    print(f"{name}: {warm} in a warm process, {whole} as a command")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from ..arrays import Ints
 from .line_graph import METRES_PER_DEGREE, LineGraph, separation, to_degrees
 from .paths import Paths
 from .presets import Preset
+from .scores import mean, ratio
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,9 @@ def apls(reference: LineGraph, proposal: LineGraph, preset: Preset, *, on_tile: 
         controls = _controls(graphs[source], graphs[target], preset, on_tile)
         if len(controls) < 2:
             return math.nan
-        orders, counts = np.unique(_snap(controls, graphs[source], graphs[target], preset), axis=0, return_counts=True)
-        scores = np.repeat([_score(controls, twins, paths[source], paths[target], preset) for twins in orders], counts)
-        return math.nan if np.isnan(scores).all() else float(np.nanmean(scores))
+        orders = list(map(tuple, _snap(controls, graphs[source], graphs[target], preset).tolist()))
+        scores = {twins: _score(controls, np.array(twins), paths[source], paths[target], preset) for twins in {*orders}}
+        return mean([scores[twins] for twins in orders])
 
     return one_way(0, 1), one_way(1, 0)
 
@@ -107,4 +108,4 @@ def _score(controls: Ints, twins: Ints, source: Paths, target: Paths, preset: Pr
         own, other = own[counted], other[counted]
         pairs += len(own)
         likeness += len(own) - np.minimum(abs(own - other) / own, 1).sum(dtype=float)
-    return likeness / pairs if pairs else math.nan
+    return ratio(likeness, pairs)

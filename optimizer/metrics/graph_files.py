@@ -12,7 +12,7 @@ from ..errors import BadInput, TooLarge
 from .line_graph import LineGraph
 from .options import LineOptions
 
-MAX_LENGTH_KM = 5000  # APLS compares every pair of controls, so its time grows with the square of the length
+MAX_LENGTH_KM = 2000  # APLS compares every pair of controls, so its time grows with the square of the length
 
 
 class Graphs(NamedTuple):

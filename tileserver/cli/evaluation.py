@@ -1,5 +1,6 @@
 """Score a graph or a mask against a reference."""
 
+import gc
 import json
 import math
 import sys
@@ -29,6 +30,7 @@ def evaluate(
     proposal_crs: Annotated[str | None, typer.Option(help="As --crs, for the proposal.")] = None,
 ) -> None:
     """Score a road graph (TOPO, APLS) or a mask (IoU, F1 and more) against a reference, from 0 to 100."""
+    gc.disable()  # passes over Numba's and SciPy's objects, now and at exit, would take a fifth of the time
     from ...optimizer.metrics import evaluation
     from ...optimizer.metrics.options import LineOptions
 
@@ -37,6 +39,7 @@ def evaluate(
     if result.unmatched:
         print(f"Not scored, for want of a file of the same name: {_listed(result.unmatched)}", file=sys.stderr)
     (_print_json if as_json else _print_table)(result)
+    gc.freeze()
 
 
 def _listed(paths: list[Path], most: int = 5) -> str:
