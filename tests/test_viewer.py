@@ -210,13 +210,16 @@ def test_a_change_shows_before_and_after_with_its_evidence_and_a_link_keeps_it(p
     eventually(lambda: road_in_the_middle("#after") and pixels_of(page, LIKELY_ROAD, "#before") > 500)
     assert not road_in_the_middle("#before")
 
-    link, place = page.url, page.evaluate("[map.getZoom(), map.getCenter().lng, map.getCenter().lat]")
+    page.evaluate("void map.jumpTo({ center: [5.003, 52.002], zoom: 16.25 })")
+    link = page.url
     assert TOKEN not in link
     page.goto("about:blank")
     page.goto(link)
     is_compared()
     assert page.url == link
-    assert page.evaluate("[map.getZoom(), map.getCenter().lng, map.getCenter().lat]") == pytest.approx(place, abs=1e-3)
+    assert page.evaluate("[map.getZoom(), map.getCenter().lng, map.getCenter().lat]") == pytest.approx(
+        [16.25, 5.003, 52.002]
+    )
     page.keyboard.press("Escape")
     expect(page.locator("#moment")).to_have_text("2025-05-01")
     expect(page.locator('.survey [aria-pressed="true"]').first).to_have_text("After")
@@ -362,6 +365,9 @@ def test_the_demo_shows_real_imagery_its_roads_and_the_update(page, tmp_path):
                 return min(before.std(), after.std()) > 20 and 0.02 < (abs(before - after).max(-1) > 40).mean() < 0.2
 
             eventually(only_the_street_differs)
+            still = picture(page, "#after")
+            page.locator("#before canvas").press("ArrowLeft")  # the other side moves with it
+            eventually(lambda: abs(picture(page, "#after") - still).mean() > 5 and only_the_street_differs())
             page.close()
         finally:
             up.terminate()

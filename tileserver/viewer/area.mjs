@@ -11,7 +11,10 @@ const DECIDABLE = ["added", "doubted", "reshaped"];
 export const startArea = () => follow(["bbox", "at", "survey", "tab"], load, (area) => update({ area }));
 
 async function load({ bbox, at, survey, tab }) {
-  const [{ steps }, waiting] = await Promise.all([get("timeline", { bbox }), features("review", { bbox, limit: MOST })]);
+  const [{ steps }, waiting] = await Promise.all([
+    get("timeline", { bbox }),
+    features("review", { bbox, limit: MOST }),
+  ]);
   for (const step of steps) step.name = step.survey ?? `${step.action} ${step.first}`;
   const past = steps.filter((step) => at === null || step.first <= at);
   const latest = past.findLast((step) => step.survey) ?? past.at(-1);
@@ -34,7 +37,11 @@ async function changeItems(bbox, step, steps, waiting) {
     const { kind, road } = change.properties;
     const verdict = lastChange.get(road)?.reason === "review" ? lastChange.get(road).kind : null;
     const decidable = DECIDABLE.includes(kind) && !verdict;
-    return { ...changeItem(change), decidable, badge: verdict ?? (decidable && awaited.has(road) ? "to review" : null) };
+    return {
+      ...changeItem(change),
+      decidable,
+      badge: verdict ?? (decidable && awaited.has(road) ? "to review" : null),
+    };
   });
   // Verdicts leave this order as it is, so that "next" stays put.
   return items.sort((a, b) => a.minor - b.minor || b.length_m - a.length_m);
@@ -42,7 +49,15 @@ async function changeItems(bbox, step, steps, waiting) {
 
 export function changeItem({ id, geometry, properties }) {
   const { kind, road, length_m } = properties;
-  return { change: id, road, kind, what: reason(properties.reason), length_m, geometry, minor: BOOKKEEPING.includes(kind) };
+  return {
+    change: id,
+    road,
+    kind,
+    what: reason(properties.reason),
+    length_m,
+    geometry,
+    minor: BOOKKEEPING.includes(kind),
+  };
 }
 
 function roadItem({ id, geometry, properties: { status, name, confidence, length_m } }) {

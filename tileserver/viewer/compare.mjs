@@ -58,7 +58,10 @@ function show(loaded) {
 }
 
 function draw() {
-  subject?.panes.draw(subject, { lines: element("compare-lines").checked, evidence: element("compare-evidence").checked });
+  subject?.panes.draw(subject, {
+    lines: element("compare-lines").checked,
+    evidence: element("compare-evidence").checked,
+  });
 }
 
 function showPosition() {

@@ -8,7 +8,7 @@ export function describeChange({ change: { properties }, evidence }) {
   element("compare-kind").textContent = properties.kind;
   element("compare-reason").textContent = reason(properties.reason);
   listFacts("compare-facts", [
-    ["Confidence", percent(properties.confidence)],
+    ["Confidence", `${percent(properties.confidence)} it is a road`],
     ["Length", length(properties.length_m)],
     ["Survey", properties.survey],
     ["Mapped", time(properties.time)],
@@ -32,6 +32,7 @@ function caption(seen) {
 
 // The line breaks where the capture could not see.
 function path(profile) {
-  const point = (value, index) => `${(profile[index - 1] ?? null) === null ? "M" : "L"}${index / (profile.length - 1)} ${1 - value}`;
+  const point = (value, index) =>
+    `${(profile[index - 1] ?? null) === null ? "M" : "L"}${index / (profile.length - 1)} ${1 - value}`;
   return profile.map((value, index) => (value === null ? "" : point(value, index))).join("");
 }

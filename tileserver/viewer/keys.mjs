@@ -16,7 +16,8 @@ const STEPS = { j: true, k: false };
 export function startKeys() {
   addEventListener("keydown", (event) => {
     // A key that is held down must not give verdict after verdict.
-    if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+    if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]"))
+      return;
     const key = event.key.toLowerCase();
     const control = CONTROLS[key]?.map(element).find((each) => each.getClientRects().length);
     if (!control && !(key in STEPS)) return;

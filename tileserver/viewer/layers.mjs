@@ -18,11 +18,21 @@ export const ROADS = [
   line("casing", "roadstream", casing, of("roads")),
   line("proposed-casing", "roadstream", casing, of("proposed")),
   line("roads", "roadstream", { "line-color": statusColour, "line-width": roadWidth(0) }, of("roads")),
-  line("proposed", "roadstream", { "line-color": COLOURS.proposed, "line-width": roadWidth(0), "line-dasharray": [1.5, 2] }, of("proposed")),
+  line(
+    "proposed",
+    "roadstream",
+    { "line-color": COLOURS.proposed, "line-width": roadWidth(0), "line-dasharray": [1.5, 2] },
+    of("proposed"),
+  ),
 ];
 
 export const MARKS = [
-  line("change-glow", "changes", { "line-color": ["get", "colour"], "line-width": markWidth(14), "line-blur": 8, "line-opacity": 0.55 }),
+  line("change-glow", "changes", {
+    "line-color": ["get", "colour"],
+    "line-width": markWidth(14),
+    "line-blur": 8,
+    "line-opacity": 0.55,
+  }),
   line("hovered", "hovered", { "line-color": "#fff", "line-width": markWidth(8) }),
   line("change-casing", "changes", { "line-color": GROUND, "line-width": markWidth(2.5) }),
   line("changes", "changes", { "line-color": ["get", "colour"], "line-width": markWidth(0) }),

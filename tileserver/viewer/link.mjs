@@ -13,7 +13,9 @@ const FIELDS = {
 };
 
 function write() {
-  const fragment = new URLSearchParams(Object.keys(FIELDS).flatMap((key) => (state[key] === null ? [] : [[key, state[key]]])));
+  const fragment = new URLSearchParams(
+    Object.keys(FIELDS).flatMap((key) => (state[key] === null ? [] : [[key, state[key]]])),
+  );
   history.replaceState(null, "", `#${fragment.toString().replaceAll("%2F", "/")}`);
 }
 

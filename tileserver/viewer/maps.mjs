@@ -6,11 +6,12 @@ import { address, authorization, base } from "./server.mjs";
 export const GROUND = "#12161c";
 export const collection = (features) => ({ type: "FeatureCollection", features });
 export const feature = (geometry, properties = {}) => ({ type: "Feature", geometry, properties });
-export const boundsOf = (coordinates) => coordinates.reduce((bounds, point) => bounds.extend(point), new LngLatBounds());
+export const boundsOf = (coordinates) =>
+  coordinates.reduce((bounds, point) => bounds.extend(point), new LngLatBounds());
 
 export function frame(map, bounds) {
   const { clientWidth, clientHeight } = map.getContainer();
-  map.fitBounds(bounds, { padding: Math.min(clientWidth, clientHeight) / 5, maxZoom: 17.5, animate: false });
+  map.fitBounds(bounds, { padding: Math.min(clientWidth, clientHeight) / 4, maxZoom: 17, animate: false });
 }
 
 export function line(id, source, paint, more = {}) {
@@ -27,7 +28,8 @@ const TILES = {
 // `layers` lie over the imagery. They may draw "roadstream", or any other source as GeoJSON.
 export async function createMap(container, layers, options = {}) {
   const all = [...["imagery", "evidence"].map((id) => ({ id, type: "raster", source: id })), ...layers];
-  const source = (name) => (name in TILES ? { ...TILES[name][1], tiles: [] } : { type: "geojson", data: collection([]) });
+  const source = (name) =>
+    name in TILES ? { ...TILES[name][1], tiles: [] } : { type: "geojson", data: collection([]) };
   const hidden = (layer) => ({ ...layer, layout: { ...layer.layout, visibility: "none" } });
   const map = new Map({
     container,

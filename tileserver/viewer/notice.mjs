@@ -3,7 +3,7 @@
 import { element } from "./dom.mjs";
 import { ServerError } from "./server.mjs";
 
-const SHOWN_MS = 8000;
+const SHOWN_MS = 20_000;
 let timer;
 
 // `undo`, if given, is offered for as long as the notice shows.

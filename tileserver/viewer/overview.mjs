@@ -1,13 +1,14 @@
 // The main map: roads over their imagery, the listed changes in colour, and the inspected road's curve.
 
-import { AttributionControl, NavigationControl, ScaleControl } from "./vendor/maplibre-gl.mjs";
+import { NavigationControl, ScaleControl } from "./vendor/maplibre-gl.mjs";
 import { requireToken } from "./access.mjs";
+import { keepCredits } from "./credits.mjs";
 import { element, make } from "./dom.mjs";
 import { MARKS, ROADS } from "./layers.mjs";
 import { createMap, feature } from "./maps.mjs";
 import { select } from "./selection.mjs";
 import { get } from "./server.mjs";
-import { follow, state, update, watch } from "./state.mjs";
+import { state, update, watch } from "./state.mjs";
 import { COLOURS, ROAD_COLOUR, colourOf } from "./words.mjs";
 
 const ROAD_IDS_FROM_ZOOM = 13;
@@ -18,7 +19,8 @@ const LEGEND = { road: ROAD_COLOUR, proposed: COLOURS.proposed, doubtful: COLOUR
 export async function startOverview() {
   const style = await get("style.json", { names: true });
   const names = style.layers.filter((layer) => layer.type === "symbol");
-  const view = await createMap("map", [...ROADS, ...names, ...MARKS]);
+  for (const { layout } of names) layout["text-offset"] = [0, -1]; // beside the line, which is too thin to hold them
+  const view = await createMap("map", [...ROADS, ...MARKS, ...names]);
   const { map } = view;
   map.addControl(new NavigationControl({ showCompass: false })).addControl(new ScaleControl());
   keepPlace(map, style);
@@ -66,16 +68,6 @@ function bboxOf(bounds) {
   return [west, bounds.getSouth(), east, bounds.getNorth()].map((degrees) => degrees.toFixed(7)).join();
 }
 
-function keepCredits(map) {
-  let control, shown;
-  follow([], () => get("tiles.json"), ({ attribution }) => {
-    if (attribution === shown) return;
-    if (control) map.removeControl(control);
-    control = new AttributionControl({ customAttribution: (shown = attribution) || undefined });
-    map.addControl(control);
-  });
-}
-
 function keepLayers(view) {
   const ticked = (name) => element(`show-${name}`).checked;
   function draw() {
@@ -87,7 +79,10 @@ function keepLayers(view) {
     }
     const items = ticked("roads") && area?.coloured && road === null ? area.items : [];
     const drawn = (item, index) => feature(item.geometry, { index, colour: colourOf(item.kind) });
-    view.draw("changes", items.flatMap((item, index) => (item.minor ? [] : [drawn(item, index)])));
+    view.draw(
+      "changes",
+      items.flatMap((item, index) => (item.minor ? [] : [drawn(item, index)])),
+    );
   }
   watch(["at", "head", "area", "seesImagery", "imageryVersion", "hasToken", "road"], draw);
   watch(["hovered"], () => view.draw("hovered", state.hovered ? [feature(state.hovered.geometry)] : []));
@@ -99,7 +94,10 @@ function keepLayers(view) {
 
 function handleClicks(map) {
   function under({ x, y }) {
-    const box = [[x - REACH_PX, y - REACH_PX], [x + REACH_PX, y + REACH_PX]];
+    const box = [
+      [x - REACH_PX, y - REACH_PX],
+      [x + REACH_PX, y + REACH_PX],
+    ];
     return map.queryRenderedFeatures(box, { layers: ["changes", "roads", "proposed"] })[0];
   }
   map.on("mousemove", ({ point }) => (map.getCanvas().style.cursor = under(point) ? "pointer" : ""));

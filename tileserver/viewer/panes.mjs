@@ -1,6 +1,7 @@
 // Two maps that move together: the ground before a change, and after it.
 
 import { ScaleControl } from "./vendor/maplibre-gl.mjs";
+import { keepCredits } from "./credits.mjs";
 import { element } from "./dom.mjs";
 import { GROUND, boundsOf, createMap, feature, frame, line } from "./maps.mjs";
 import { ROAD_COLOUR, colourOf } from "./words.mjs";
@@ -9,7 +10,13 @@ const SIDES = ["before", "after"];
 const OUTLINE_M = 20; // wider than a street, so that the ground in question stays uncovered
 const EQUATOR_M_PER_PX = 78271.5; // at zoom 0
 
-const context = (layer) => line(layer, "roadstream", { "line-color": ROAD_COLOUR, "line-width": 2, "line-opacity": 0.85 }, { "source-layer": layer });
+const context = (layer) =>
+  line(
+    layer,
+    "roadstream",
+    { "line-color": ROAD_COLOUR, "line-width": 2, "line-opacity": 0.85 },
+    { "source-layer": layer },
+  );
 const LAYERS = [
   context("roads"),
   context("proposed"),
@@ -20,14 +27,17 @@ const LAYERS = [
 export async function createPanes() {
   const views = await Promise.all(SIDES.map((side) => createMap(element(side).firstElementChild, LAYERS)));
   const maps = views.map((view) => view.map);
-  maps[0].addControl(new ScaleControl());
+  keepCredits(maps[0]);
+  maps[1].addControl(new ScaleControl());
   let syncing = false;
-  maps.forEach((map, index) => map.on("move", () => {
-    if (syncing) return;
-    syncing = true;
-    maps[1 - index].jumpTo({ center: map.getCenter(), zoom: map.getZoom() });
-    syncing = false;
-  }));
+  maps.forEach((map, index) =>
+    map.on("move", () => {
+      if (syncing) return;
+      syncing = true;
+      maps[1 - index].jumpTo({ center: map.getCenter(), zoom: map.getZoom() });
+      syncing = false;
+    }),
+  );
 
   return {
     frame({ lines }) {
@@ -47,7 +57,8 @@ function drawSide(view, side, { change, evidence, lines, roadId }, shown) {
   view.tiles("imagery", seen?.has_imagery && captures);
   view.tiles("evidence", (shown.evidence || !seen?.has_imagery) && captures);
   view.tiles("roadstream", shown.lines && { at: side === "before" ? changeset - 1 : changeset });
-  for (const layer of ["roads", "proposed"]) view.map.setFilter(layer, ["!", ["in", ["id"], ["literal", [road, roadId]]]]);
+  for (const layer of ["roads", "proposed"])
+    view.map.setFilter(layer, ["!", ["in", ["id"], ["literal", [road, roadId]]]]);
 
   const latitude = lines[side].coordinates[0][1];
   const gap = (zoom) => (OUTLINE_M * 2 ** zoom) / (EQUATOR_M_PER_PX * Math.cos((latitude * Math.PI) / 180));

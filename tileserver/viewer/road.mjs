@@ -10,9 +10,9 @@ import { length, percent } from "./words.mjs";
 
 export function startRoad(view) {
   element("close-road").onclick = () => update({ road: null });
-  element("open-road").addEventListener("click", () => (wantsCloseUp = true));
   let shown = null;
   let wantsCloseUp = false; // after a comparison, the main map may be anywhere
+  element("open-road").addEventListener("click", () => (wantsCloseUp = true));
   follow(["road", "change", "at"], load, (found) => {
     element("road").hidden = !found;
     element("area").hidden = Boolean(found);
@@ -36,23 +36,31 @@ async function load({ road: id, change, at }) {
 
 function handles(points) {
   const arms = [points.slice(0, 2), points.slice(2)].map((coordinates) => feature({ type: "LineString", coordinates }));
-  return [...arms, ...points.map((coordinates, index) => feature({ type: "Point", coordinates }, { end: index % 3 === 0 }))];
+  return [
+    ...arms,
+    ...points.map((coordinates, index) => feature({ type: "Point", coordinates }, { end: index % 3 === 0 })),
+  ];
 }
 
-function describe({ id, road, history }) {
-  const { name, status, locked, origin, length_m, width_m, confidence, ...rest } = road?.properties ?? {};
+function facts({ id, properties }) {
+  const { name, status, locked, origin, length_m, width_m, confidence, ...rest } = properties;
   const { from_node, to_node, changeset, parents, control_points, ...imported } = rest;
-  element("road-name").textContent = name ?? `Road ${id}`;
-  listFacts("road-facts", road ? [
+  const text = (value) => (value instanceof Object ? JSON.stringify(value) : value);
+  return [
     ["Road", name && id],
     ["Status", locked ? `${status}, locked` : status],
     ["From", origin],
     ["Length", length(length_m)],
     ["Width", width_m && `${width_m.toFixed(1)} m`],
     ["Confidence", percent(confidence)],
-    ...Object.entries(imported).map(([field, value]) => [field, value instanceof Object ? JSON.stringify(value) : value]),
-  ] : [["Status", state.at === null ? "no longer in the map" : "not in the map at this time"]]);
+    ...Object.entries(imported).map(([field, value]) => [field, text(value)]),
+  ];
+}
 
+function describe({ id, road, history }) {
+  const absence = state.at === null ? "no longer in the map" : "not in the map at this time";
+  element("road-name").textContent = road?.properties.name ?? `Road ${id}`;
+  listFacts("road-facts", road ? facts(road) : [["Status", absence]]);
   const rows = history.map((change) => {
     const { captured, time, road: own } = change.properties;
     const item = changeItem(change);

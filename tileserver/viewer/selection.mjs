@@ -8,7 +8,8 @@ export function isSelected(item) {
 }
 
 export async function select(item) {
-  if (item.change !== null) return update({ change: item.change, road: null });
+  // Naming the open step keeps it open when a newer one arrives.
+  if (item.change !== null) return update({ change: item.change, road: null, survey: state.area.open.name });
   // A road that awaits review is shown by the change that made it so. It may have been split since.
   const history = await features(`roads/${item.road}/history`);
   const kind = item.kind === "proposed" ? "added" : "doubted";

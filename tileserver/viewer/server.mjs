@@ -38,7 +38,8 @@ export function send(path, query, file, onProgress) {
     upload.responseType = "json";
     for (const header of Object.entries(authorization())) upload.setRequestHeader(...header);
     upload.upload.onprogress = ({ loaded, total }) => onProgress(total ? loaded / total : 1);
-    upload.onload = () => (upload.status < 300 ? resolve(upload.response) : reject(refusal(upload.status, upload.response)));
+    upload.onload = () =>
+      upload.status < 300 ? resolve(upload.response) : reject(refusal(upload.status, upload.response));
     upload.onerror = () => reject(new ServerError(UNREACHABLE));
     upload.send(file);
   });

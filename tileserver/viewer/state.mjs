@@ -3,7 +3,7 @@
 export const state = {
   head: 0, // the latest changeset
   connected: false,
-  imageryVersion: 0, // rises when there may be new imagery or evidence
+  imageryVersion: 0, // rises when there may be new imagery, evidence or credits
   hasToken: false,
   seesImagery: false,
   bbox: null, // of the main map

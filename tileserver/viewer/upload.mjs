@@ -25,13 +25,19 @@ export function startUploads(map) {
 
   element("upload").onsubmit = async () => {
     const files = [...element("files").files];
-    const query = { captured: element("captured").value, survey: element("survey-name").value, mask: element("mask").checked };
+    const query = {
+      captured: element("captured").value,
+      survey: element("survey-name").value,
+      mask: element("mask").checked,
+    };
     element("upload").close();
     if (!(await requireToken())) return;
     let turn = Promise.resolve(); // files go one at a time, which leaves connections for the map
     for (const file of files) {
       const card = jobCard(file.name);
-      const sent = turn.then(() => send("imagery", query, file, (share) => card.show(SENDING_SHARE * share, `Sending, ${percent(share)}`)));
+      const sent = turn.then(() =>
+        send("imagery", query, file, (share) => card.show(SENDING_SHARE * share, `Sending, ${percent(share)}`)),
+      );
       turn = sent.catch(() => {});
       sent.then(({ job }) => followJob(job, card, map)).catch(card.fail);
     }

@@ -17,11 +17,11 @@ import { startUploads } from "./upload.mjs";
 async function start() {
   const [{ changeset }] = await Promise.all([get("healthz"), startLink(useToken)]);
   heardOf(changeset);
+  startTimeline(); // first, since the map gets the room that it leaves
   const view = await startOverview();
   window.map = view.map; // for the browser's console
   startArea();
   startList();
-  startTimeline();
   startRoad(view);
   startCompare();
   startUploads(view.map);
@@ -29,7 +29,8 @@ async function start() {
   startLive();
 }
 
-for (const button of document.querySelectorAll("[data-closes]")) button.onclick = () => button.closest("dialog").close();
+for (const button of document.querySelectorAll("[data-closes]"))
+  button.onclick = () => button.closest("dialog").close();
 startNotices();
 startAccess();
 start();

@@ -8,7 +8,7 @@ export const COLOURS = {
   doubted: "#ff7a59",
   doubtful: "#ff7a59",
   reshaped: "#d39bff",
-  confirmed: "#4de8e0",
+  confirmed: "#2fd6b5",
 };
 export const ROAD_COLOUR = "#ffd84d";
 export const colourOf = (kind) => COLOURS[kind] ?? "#9aa8b6";
