@@ -33,6 +33,11 @@ def separation(start: Floats, end: Floats, scale: float = 1.0) -> Floats:
     return np.sqrt(step[..., 0] ** 2 + (step[..., 1] * np.cos(np.radians(start[..., 0]))) ** 2)
 
 
+def runs(labels: Ints) -> Ints:
+    """(R, 2) the first and last index of each run of equal labels, which are not negative."""
+    return np.column_stack([np.flatnonzero(np.diff(labels, prepend=-1)), np.flatnonzero(np.diff(labels, append=-1))])
+
+
 class Links(NamedTuple):
     """Each segment in both directions, grouped by the node that it leaves."""
 
@@ -57,8 +62,7 @@ class LineGraph:
         order = np.argsort(first)
         segments = np.argsort(order)[node].reshape(-1, 2)
         ends_line = np.zeros(len(order), bool)
-        for side, nodes in zip((1, -1), segments.T, strict=True):
-            ends_line[nodes[line[steps] != np.roll(np.r_[line[steps], -1], side)[:-1]]] = True
+        ends_line[segments[runs(line[steps]), [0, 1]]] = True
         _, once = np.unique(np.sort(segments, 1) @ [len(order), 1], return_index=True)
         return cls(xy_m[pairs.ravel()[first[order]]].astype(float), segments[np.sort(once)], ends_line)
 

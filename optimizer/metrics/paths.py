@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from ..arrays import Floats, Ints
-from .line_graph import METRES_PER_DEGREE, LineGraph, separation, to_degrees
+from .line_graph import METRES_PER_DEGREE, LineGraph, runs, separation, to_degrees
 
 
 class Paths:
@@ -17,9 +17,7 @@ class Paths:
         degrees = to_degrees(graph.xy_m[nodes])
         # The official script truncates each piece to centimetres.
         reached = np.r_[0, np.floor(100 * separation(degrees[:-1], degrees[1:], METRES_PER_DEGREE)).cumsum()]
-        limits = np.column_stack(
-            [np.flatnonzero(np.diff(chain, prepend=-1)), np.flatnonzero(np.diff(chain, append=-1))]
-        )
+        limits = runs(chain)
         junctions, ends = np.unique(nodes[limits], return_inverse=True)
         place = np.empty(len(graph.xy_m), int)
         place[nodes] = np.arange(len(nodes))
