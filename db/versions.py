@@ -67,20 +67,20 @@ def write_versions(connection: Connection, changeset: int, revision: Revision) -
     closing = revision.retired + [road.id for road in revision.roads if road.id > 0]
     touched = {
         node
-        for row in connection.execute(_CLOSE_ROADS, {"changeset": changeset, "ids": _array(closing)})
+        for row in connection.execute(_CLOSE_ROADS, {"changeset": changeset, "ids": sql_array(closing)})
         for node in row
     }
     for start in range(0, len(revision.roads), BATCH):
         rows = _rows(revision.roads[start : start + BATCH], changeset, road_id, node_id)
         copy_rows(connection, roads.name, [name for name in roads.c.keys() if name != "until"], rows)  # noqa: SIM118
-    nodes = _array(sorted(touched | set(node_id.values())))
+    nodes = sql_array(sorted(touched | set(node_id.values())))
     for statement in _UPDATE_NODES:
         connection.execute(statement, {"changeset": changeset, "ids": nodes})
 
     connection.execute(_NEW_CHANGES)
     changes = (
         (place, road_id.get(change.road, change.road), change.kind.value, change.reason, change.capture,
-         _array(road_id.get(part, part) for part in change.parts))
+         sql_array(road_id.get(part, part) for part in change.parts))
         for place, change in enumerate(revision.changes)
     )  # fmt: skip
     copy_rows(connection, "new_changes", ["place", "road", "kind", "reason", "capture", "parts"], changes)
@@ -90,7 +90,7 @@ def write_versions(connection: Connection, changeset: int, revision: Revision) -
 def _rows(
     batch: list[Road], changeset: int, road_id: dict[int, int], node_id: dict[int, int]
 ) -> Iterator[tuple[Any, ...]]:
-    """In the order of the table's columns. Arrays go as text, which is far quicker for the driver."""
+    """In the order of the table's columns."""
     curves = np.array([road.curve for road in batch])
     drawn = curves[[road.line is None for road in batch]]
     vertices, owner = bezier.flatten(drawn, TOLERANCE_M / metres_per_unit(drawn[:, 0, 1]))
@@ -103,11 +103,12 @@ def _rows(
         yield (
             road_id[road.id], changeset, node_id[road.from_node], node_id[road.to_node], curve, line, length_m,
             road.width_m, road.confidence, road.status.value, road.origin.value, road.locked, road.doubted_by,
-            _array(road.parents), _array(road.ancestors), road.feature, road.span and _array(road.span),
+            sql_array(road.parents), sql_array(road.ancestors), road.feature, road.span and sql_array(road.span),
         )  # fmt: skip
 
 
-def _array(values: Iterable[float]) -> str:
+def sql_array(values: Iterable[object]) -> str:
+    """Of numbers or plain words, as text, which is far quicker for the driver than a list."""
     return f"{{{','.join(map(str, values))}}}"
 
 

@@ -3,16 +3,18 @@
 import itertools
 import math
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import morecantile
 import numpy as np
-import pyproj
 
 from ..db.tiles.grid import BUFFER, EXTENT, SKETCH_ZOOMS, ZOOMS, Window, side
 from ..optimizer.errors import BadInput, NotFound
 from ..optimizer.grid import HALF_WORLD, Bounds, to_mercator
 from .parsing import MAX_LATITUDE
+
+if TYPE_CHECKING:  # these are imported at first use: most servers send only XYZ tiles, and are spared the memory
+    import morecantile
+    import pyproj
 
 WEB_MERCATOR = "WebMercatorQuad"
 BEYOND_USE_DEG = 10  # a projection is still sound this far outside its area of use
@@ -22,13 +24,15 @@ Address = tuple[str, int, int, int]  # the set, z, x and y
 
 
 @cache
-def matrix_sets() -> dict[str, morecantile.TileMatrixSet]:
+def matrix_sets() -> dict[str, "morecantile.TileMatrixSet"]:
     """Without those that merge tiles near the poles, where there are no roads."""
+    import morecantile
+
     known = {name: morecantile.tms.get(name) for name in sorted(morecantile.tms.list())}
     return {name: known[name] for name in (WEB_MERCATOR, *known) if not known[name].is_variable}
 
 
-def matrix_set(name: str) -> morecantile.TileMatrixSet:
+def matrix_set(name: str) -> "morecantile.TileMatrixSet":
     if name not in matrix_sets():
         raise NotFound(f"there is no tile matrix set {name!r}; there are {', '.join(matrix_sets())}")
     return matrix_sets()[name]
@@ -58,13 +62,15 @@ def address(name: str, z: int, x: int, y: int) -> Address:
 
 class _System(NamedTuple):
     srid: int
-    to_degrees: pyproj.Transformer
+    to_degrees: "pyproj.Transformer"
     usable_deg: list[Bounds]  # further out, the projection may fail
     usable: Bounds  # around those, in its own coordinates; further out, its inverse gives nonsense
 
 
 @cache
 def _system(name: str) -> _System:
+    import pyproj
+
     crs = pyproj.CRS(matrix_set(name).crs.to_wkt())
     assert crs.area_of_use
     west, south, east, north = Bounds(*crs.area_of_use.bounds).grown(BEYOND_USE_DEG)
@@ -81,7 +87,9 @@ def window_of(address: Address) -> Window:
     name, z, x, y = address
     if name == WEB_MERCATOR:
         return Window.of_tile(z, x, y)
-    bounds, system = Bounds(*matrix_set(name).xy_bounds(morecantile.Tile(x, y, z))), _system(name)
+    from morecantile import Tile
+
+    bounds, system = Bounds(*matrix_set(name).xy_bounds(Tile(x, y, z))), _system(name)
     # Twice the buffer leaves room for rounding, and for sides that bulge between the points that are transformed.
     reach = _common([bounds.grown((bounds.right - bounds.left) * 2 * BUFFER / EXTENT)], [system.usable])
     whole = [part for box in reach for part in _split(*system.to_degrees.transform_bounds(*box))]

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import httpx
 from sqlalchemy import Connection
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import SQLAlchemyError
 
 from ..db import purges
 from ..db.filters import Filters
@@ -62,24 +61,19 @@ def purging(store: Store) -> Iterator[None]:
 
 
 def _keep_posting(store: Store, url: str, closing: threading.Event) -> None:
-    token = store.settings.purge_token
+    import httpx  # only a server with a webhook needs it
+
+    token, wait_s = store.settings.purge_token, 0.0
     headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
-    wait_s = POLL_S
     with httpx.Client(headers=headers, timeout=TIMEOUT_S) as client:
         while not closing.wait(wait_s):
             try:
-                while not closing.is_set() and _post_next(store, client, url):
-                    pass
-                wait_s = POLL_S
-            except (httpx.HTTPError, DBAPIError) as error:
-                wait_s = min(2 * wait_s, LONGEST_WAIT_S)
+                with store.engine.begin() as connection:
+                    if changeset := purges.take_next(connection, url):
+                        client.post(url, json=stale_tiles(connection, changeset)).raise_for_status()
+                wait_s = 0 if changeset else POLL_S
+            except (httpx.HTTPError, SQLAlchemyError) as error:
+                wait_s = min(2 * max(wait_s, POLL_S), LONGEST_WAIT_S)
                 # Not the error's own text, which repeats the URL.
                 cause = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else type(error).__name__
                 log.warning("The purge webhook failed (%s). The next attempt is in %g s.", cause, wait_s)
-
-
-def _post_next(store: Store, client: httpx.Client, url: str) -> bool:
-    with store.engine.begin() as connection:
-        if changeset := purges.take_next(connection, url):
-            client.post(url, json=stale_tiles(connection, changeset)).raise_for_status()
-    return bool(changeset)

@@ -19,14 +19,15 @@ CLASSES = (
     ("unclassified", "residential", "living_street", "road", "busway", "s1400"),
     ("service", "track", "s1500", "s1640", "s1730", "s1740", "s1780"),
 )
-# The least length for ranks 1 to 4: a road between towns, one across a whole cell, a collector, and two blocks.
-STREET_M = (4000, 1500, 700, 200)
+RANKS = range(len(CLASSES))
+# The least length for ranks 1 to 5: a road between towns, one across a whole cell, a collector, two blocks, a stub.
+STREET_M = (4000, 1500, 700, 200, 0)
 BATCH = 50_000  # roads that are chained at once; a batch is still far wider than the longest of those lengths
 
 _CLASS_RANK = "CASE {} END".format(
     " ".join(f"WHEN lower(road_class) = ANY('{{{','.join(names)}}}') THEN {rank}" for rank, names in enumerate(CLASSES))
 )
-_STREET_RANK = "CASE {} ELSE 5 END".format(
+_STREET_RANK = "CASE {} END".format(
     " ".join(f"WHEN street_m >= {length_m} THEN {rank}" for rank, length_m in enumerate(STREET_M, 1))
 )
 

@@ -3,22 +3,26 @@
 import asyncio
 import hashlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 from ...optimizer.revision import Status
+from ..versions import sql_array
 from . import steps
 from .connections import Connections
-from .generalising import Kind, generalise
+from .generalising import Drawing, Kind
 from .grid import BUFFER, EXTENT, MAX_BYTES, MERCATOR, SKETCH_ZOOMS, Window, fewer
-from .importance import RANK
+from .importance import RANK, RANKS
 from .windows import COVERING, in_reach, values_of
 
 FEW_ROADS = 4000  # a low-zoom tile with no more than a small town's holds each one, with its id
 FEW_VERSIONS = 100_000  # that can be sifted for those in a fraction of a second
 MAX_STEPS = 45_000  # of a sketch: PostGIS joins that many into lines in about a fifth of a second
 CURVE_ZOOM = 18  # from here on, the corners of a curve's stored line would show
+
+_THREAD = ThreadPoolExecutor(1, "sketches")  # each further thread would keep its own tens of megabytes
 
 _CENSUS = f"""
     SELECT coalesce(sum(began - ended) FILTER (WHERE changeset <= %(at)s), 0),
@@ -27,7 +31,7 @@ _CENSUS = f"""
 """
 _SKETCHES = f"""
     SELECT rank, status, origin, road_class, steps FROM {COVERING.format("sketches")}
-        AND changeset <= %(at)s AND status = ANY(%(statuses)s)
+        AND changeset <= %(at)s AND rank = %(rank)s AND status = ANY(%(statuses)s)
 """
 _FIELDS = "(SELECT jsonb_object_agg(key, value) FROM jsonb_each(fields::jsonb) WHERE key = ANY(%(fields)s)) AS fields,"
 
@@ -55,7 +59,8 @@ def _in_tile(line: str, srid: int, *, snapped: bool = False) -> str:
     if snapped:  # ST_AsMVTGeom drops a road that is shorter than a unit, even one that leads from a unit to the next
         across, up = f"(%(right)s - %(left)s) / {EXTENT}", f"(%(top)s - %(bottom)s) / {EXTENT}"
         line = f"ST_SnapToGrid({line}, %(left)s, %(bottom)s, {across}, {up})"
-    return f"ST_AsMVTGeom({line}, ST_MakeEnvelope(%(left)s, %(bottom)s, %(right)s, %(top)s), {EXTENT}, {BUFFER})"
+    box = "(SELECT ST_MakeEnvelope(%(left)s, %(bottom)s, %(right)s, %(top)s)::box2d)"  # a subquery runs only once
+    return f"ST_AsMVTGeom({line}, {box}, {EXTENT}, {BUFFER})"
 
 
 def _encoded(features: str, id: str) -> str:
@@ -106,7 +111,9 @@ class Renderer:
     def __init__(self, database: Connections, fields: Sequence[str], statuses: Sequence[Status] = (*Status,)) -> None:
         """`fields` are the imported fields that tiles may hold, besides the name and class."""
         self._database, self._fields = database, sorted(set(fields) - {"name", "class"})
-        self._values = {"fields": self._fields, "statuses": f"{{{','.join(statuses)}}}"}
+        self._values = {"fields": self._fields, "statuses": sql_array(statuses)}
+        self._layers = [set(statuses) - {Status.PROPOSED}, set(statuses) & {Status.PROPOSED}]
+        self._drawing = asyncio.Semaphore(2)  # one reads while the other draws, and the rest hold no memory
         # Renderers with the same recipe draw the same bytes.
         self.recipe = hashlib.sha256(repr((version("roadstream"), self._values)).encode()).hexdigest()
 
@@ -134,12 +141,23 @@ class Renderer:
             limit = fewer(count, len(tile))
 
     async def _sketch(self, window: Window, values: dict[str, Any]) -> bytes:
-        rows, most = await self._database.rows(_SKETCHES, values), MAX_STEPS
+        most = MAX_STEPS
         while True:
-            drawn = await asyncio.to_thread(generalise, rows, window, most)
-            kinds = {name: [getattr(kind, name) for kind, _ in drawn] for name in Kind._fields}
-            lines = {"segments": [segments for _, segments in drawn], "square": steps.square(window.zoom)}
+            drawn: dict[Kind, bytes] = {}
+            for statuses in self._layers:  # each for itself, so that proposed roads do not compete with the others
+                drawn |= await self._generalised(Drawing(window, most), values | {"statuses": sql_array(statuses)})
+            kinds = {name: [getattr(kind, name) for kind in drawn] for name in Kind._fields}
+            lines = {"segments": list(drawn.values()), "square": steps.square(window.zoom)}
             ((tile, _),) = await self._database.rows(_sketch_query(window.srid), values | kinds | lines)
             if len(tile) <= MAX_BYTES:
                 return tile
             most = fewer(most, len(tile))
+
+    async def _generalised(self, drawing: Drawing, values: dict[str, Any]) -> dict[Kind, bytes]:
+        loop = asyncio.get_running_loop()
+        async with self._drawing:
+            for rank in RANKS:
+                rows = await self._database.rows(_SKETCHES, values | {"rank": rank})
+                if rows and not await loop.run_in_executor(_THREAD, drawing.add, rows):
+                    break
+            return await loop.run_in_executor(_THREAD, drawing.segments)

@@ -43,11 +43,20 @@ def moving(ends: Ints) -> Any:
 
 def snap(lines: Any) -> tuple[Ints, Ints]:
     """The lines' (N, 2, 2) segments on the finest grid, and the line of each. Halving gives the next coarser grid."""
-    size = square(SKETCH_ZOOMS[-1])
-    xy, line = shapely.get_coordinates(shapely.segmentize(lines, (LONGEST - 1) * size), return_index=True)
-    squares = ((xy + HALF_WORLD) // size).astype(np.int64).clip(0, 2**PLACE_BITS - 1)
+    zoom = SKETCH_ZOOMS[-1]
+    xy, line = shapely.get_coordinates(shapely.segmentize(lines, (LONGEST - 1) * square(zoom)), return_index=True)
+    squares = to_squares(xy, zoom).clip(0, 2**PLACE_BITS - 1)
     within = line[1:] == line[:-1]
     return np.stack([squares[:-1], squares[1:]], 1)[within], line[1:][within]
+
+
+def coarser(ends: Ints) -> Ints:
+    halved = ends >> 1
+    return unpack(np.unique(pack(halved[moving(halved)])))
+
+
+def to_squares(xy: Floats, zoom: int) -> Ints:
+    return ((xy + HALF_WORLD) // square(zoom)).astype(np.int64)
 
 
 def to_map(squares: Ints, zoom: int) -> Floats:

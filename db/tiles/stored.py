@@ -5,16 +5,23 @@ nothing, and cannot race with a server that is storing a tile.
 """
 
 import hashlib
+from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
 from isal import igzip
 
+from ..versions import sql_array
 from .connections import Connections
 from .touches import Zxy
 
-_KEY = "recipe = %(recipe)s AND zoom = %(z)s AND x = %(x)s AND y = %(y)s"
-_GET = f"SELECT gzipped, digest, changeset FROM stored_tiles WHERE {_KEY}"
+_GET = """
+    SELECT gzipped, digest, changeset
+    FROM unnest(%(zs)s::int[], %(xs)s::int[], %(ys)s::int[]) WITH ORDINALITY AS wanted (z, x, y, place)
+    LEFT JOIN LATERAL (
+        SELECT * FROM stored_tiles WHERE recipe = %(recipe)s AND (zoom, x, y) = (z, wanted.x, wanted.y) OFFSET 0
+    ) AS stored ON true ORDER BY place
+"""
 _PUT = """
     INSERT INTO stored_tiles VALUES (%(recipe)s, %(z)s, %(x)s, %(y)s, %(changeset)s, %(digest)s, %(gzipped)s)
     ON CONFLICT (recipe, zoom, x, y) DO UPDATE
@@ -43,14 +50,16 @@ class StoredTiles:
         self._database = database
         self._recipe = UUID(bytes=hashlib.blake2b(f"{epoch} {recipe}".encode(), digest_size=16).digest())
 
-    async def get(self, zxy: Zxy) -> Tile | None:
-        return next((Tile(*row) for row in await self._database.rows(_GET, self._key(zxy))), None)
+    async def get(self, wanted: Sequence[Zxy]) -> list[Tile | None]:
+        places = {
+            name: sql_array(column) for name, column in zip(("zs", "xs", "ys"), zip(*wanted, strict=True), strict=True)
+        }
+        rows = await self._database.rows(_GET, {"recipe": self._recipe, **places})
+        return [None if row[0] is None else Tile(*row) for row in rows]
 
     async def put(self, zxy: Zxy, tile: Tile) -> None:
-        await self._database.rows(_PUT, self._key(zxy) | tile._asdict())
+        z, x, y = zxy
+        await self._database.rows(_PUT, {"recipe": self._recipe, "z": z, "x": x, "y": y, **tile._asdict()})
 
     async def prune_others(self) -> None:
         await self._database.rows(_PRUNE, {"recipe": self._recipe})
-
-    def _key(self, zxy: Zxy) -> dict[str, object]:
-        return {"recipe": self._recipe, "z": zxy[0], "x": zxy[1], "y": zxy[2]}

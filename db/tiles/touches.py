@@ -78,4 +78,5 @@ def _under(connection: Connection, changeset: int, block: tuple[int, int], zooms
     lines = shapely.from_wkb(connection.scalars(query).all())
     for zoom, _, xy in touching(lines, range(BLOCK_ZOOM, zooms.stop), block):
         if zoom > BLOCK_ZOOM and zoom in zooms:
-            yield from ((zoom, x, y) for x, y in np.unique(xy, axis=0).tolist())
+            places = np.unique(xy[:, 0] << zoom | xy[:, 1]).tolist()
+            yield from ((zoom, place >> zoom, place % 2**zoom) for place in places)

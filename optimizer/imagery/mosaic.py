@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # loads `ndimage` at first use, which a server of tiles is spared
 from rasterio import warp
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.io import DatasetReader
 from rasterio.transform import Affine
 from rasterio.windows import Window
-from scipy import ndimage
 
 from ..arrays import Bools, Floats, Ints
 from ..grid import Grid, metres_per_unit
@@ -81,7 +81,7 @@ def _read(
         if not tones.ignore_mask:
             blank |= ~dataset.read_masks(tones.bands, window=window, out_shape=shape).any(0)
         blank |= (values == 0).all(0) | (values == 255).all(0)  # unmarked collars
-        patches, _ = ndimage.label(blank)
+        patches, _ = scipy.ndimage.label(blank)
         blank &= (np.bincount(patches.ravel()) * (shrink * scene.footprint.resolution_m) ** 2 > SPECK_M2)[patches]
     low, high = (np.array(bound, "float32")[:, None, None] for bound in (tones.low, tones.high))
     values = ((np.nan_to_num(values) - low) / (high - low)).clip(0, 1) ** tones.gamma

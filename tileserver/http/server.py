@@ -13,6 +13,7 @@ from ...optimizer.errors import BadInput, RoadstreamError
 from ..settings import Settings
 
 OPTIONS: dict[str, Any] = {
+    "http": f"{__package__}.tile_protocol:TileProtocol",
     "log_level": "warning",
     "access_log": False,
     "timeout_graceful_shutdown": 5,

@@ -6,7 +6,7 @@ that none between the two touched it.
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
@@ -19,8 +19,8 @@ from ...db.watching import Position
 from ...optimizer.grid import Bounds
 from ..matrix_sets import WEB_MERCATOR, Address, window_of
 from ..store import Store
+from .batching import Batched
 from .metrics import Metrics
-from .shared_read import SharedRead
 
 ENTRY_BYTES = 600  # what Python spends on an entry besides its tile
 RECENT = 1000  # changesets whose bounds are at hand; looking through more would take longer than asking the database
@@ -57,6 +57,7 @@ class _History:
     head: Position
     memory: Memory
     stored: StoredTiles
+    look_up: Batched[touches.Zxy, Tile | None]
     recent: dict[int, Bounds] = field(default_factory=dict)
     underway: dict[tuple[Key, int], asyncio.Task[Tile]] = field(default_factory=dict)
 
@@ -68,18 +69,18 @@ class TileCache:
         self._settings, self._metrics, self._heads, self._lookups = store.settings, metrics, heads, lookups
         self._render = Renderer(renders, store.settings.tile_field_names)
         self._history: _History | None = None
+        self.cache_control = store.settings.tile_cache_control.encode()  # of live tiles
         # NOTIFY can arrive after its commit has returned. Only a read that begins after the request is safe.
-        self._caught_up = SharedRead(self._catch_up)
+        self.caught_up = Batched(self._catch_up)
 
     async def get(self, address: Address, at: int | None = None) -> tuple[Tile, bool]:
         """The tile now or at a changeset, and whether that changeset exists, so that the tile will never change."""
-        history = await self._caught_up()
+        history = await self.caught_up(None)
         key: Key = address
         changeset, final = history.head.changeset, False
         if at is not None and at <= changeset:
             key, changeset, final = (address, at), at, True
-        if (tile := history.memory.get(key)) is not None and tile.changeset == changeset:
-            self._metrics.from_memory.inc()
+        if tile := self.ready(history, key, changeset):
             return tile, final
         if (task := history.underway.get((key, changeset))) is None:
             task = history.underway[key, changeset] = asyncio.create_task(self._fill(history, key, address, changeset))
@@ -87,18 +88,29 @@ class TileCache:
             self._metrics.shared.inc()
         return await asyncio.shield(task), final
 
-    async def _catch_up(self) -> _History:
+    def is_in_memory(self, address: Address) -> bool:
+        """Whether or not it is still right."""
+        return self._history is not None and self._history.memory.get(address) is not None
+
+    def ready(self, history: _History, key: Key, changeset: int) -> Tile | None:
+        if (tile := history.memory.get(key)) is None or tile.changeset != changeset:
+            return None
+        self._metrics.from_memory.inc()
+        return tile
+
+    async def _catch_up(self, callers: Sequence[None]) -> list[_History]:
         head, history = await touches.head(self._heads), self._history
         if history is None or head.epoch != history.head.epoch or head.changeset < history.head.changeset:
             stored = StoredTiles(self._lookups, self._render.recipe, head.epoch)
             await stored.prune_others()
-            history = self._history = _History(head, Memory(self._settings.tile_cache_mb << 20), stored)
+            memory = Memory(self._settings.tile_cache_mb << 20)
+            history = self._history = _History(head, memory, stored, Batched(stored.get))
         elif head != history.head:
             oldest = head.changeset - RECENT
             news = await touches.changeset_bounds(self._heads, max(history.head.changeset, oldest), head.changeset)
             history.recent = {id: bounds for id, bounds in history.recent.items() if id > oldest} | news
             history.head = head
-        return history
+        return [history] * len(callers)
 
     async def _fill(self, history: _History, key: Key, address: Address, changeset: int) -> Tile:
         try:
@@ -117,7 +129,7 @@ class TileCache:
             self._metrics.from_memory.inc()
             return tile._replace(changeset=changeset)
         storable = address[0] == WEB_MERCATOR and window.zoom <= self._settings.tile_store_zoom
-        stored = await history.stored.get(zxy) if storable else None
+        stored = await history.look_up(zxy) if storable else None
         if stored and await self._holds(history, window, stored, changeset):
             self._metrics.from_store.inc()
             tile = stored._replace(changeset=changeset)

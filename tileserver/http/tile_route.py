@@ -33,7 +33,7 @@ class TileRoute:
             return await self._app(scope, receive, send)
         try:
             query = scope["query_string"]
-            at = parsing.moment("at", QueryParams(query).get("at")) if b"at=" in query else None
+            at = parsing.moment("at", QueryParams(query).get("at")) if query else None
             status, headers, body = await road_tile(scope, xyz(*map(int, match.groups())), at)
         except (RoadstreamError, psycopg.OperationalError, sqlalchemy.exc.OperationalError) as error:
             response = await error_response(Request(scope), error)
@@ -51,7 +51,7 @@ async def road_tile(scope: Scope, address: Address, at: Moment | None) -> Reply:
         if final:
             cache_control = IMMUTABLE
         elif at is None:
-            cache_control = state["store"].settings.tile_cache_control.encode()
+            cache_control = state["tiles"].cache_control
     return reply(tile, cache_control, scope["headers"])
 
 
