@@ -11,7 +11,7 @@ from ..optimizer.revision import Revision
 from .barring import bar_rejected
 from .geometry import envelope
 from .schema import changesets, head, roads
-from .tiles import sketches
+from .tiles import copies, sketches
 from .versions import write_versions
 
 ATTEMPTS = 3
@@ -59,8 +59,9 @@ def commit(engine: Engine, propose: Callable[[Connection], Proposal]) -> int | N
                 continue
             changeset = _append(connection, latest + 1, proposal) if proposal.revision.changes else None
             proposal.save_also(connection, latest + 1)
-            if changeset:  # last, since a road's rank depends on its feature
+            if changeset:  # last, since tiles draw on the features too
                 sketches.record(connection, changeset)
+                copies.record(connection, changeset)
             break
     return changeset
 

@@ -48,4 +48,6 @@ def among(column: ColumnElement[Any], ids: Iterable[int]) -> ColumnElement[bool]
 def refresh_statistics(engine: Engine) -> None:
     """After a bulk load. Until then, the planner takes the tables for as small as they were."""
     with engine.begin() as connection:
-        connection.exec_driver_sql("ANALYZE road_versions, node_versions, changes, changesets, features, barriers")
+        connection.exec_driver_sql(
+            "ANALYZE road_versions, node_versions, changes, changesets, features, barriers, tile_roads"
+        )

@@ -273,6 +273,29 @@ street_lengths = Table(
     _required("street_m", Double),
 )
 
+# Of each road version, what tiles draw.
+tile_roads = Table(
+    "tile_roads",
+    metadata,
+    _required("id", BigInteger),
+    _required("since", BigInteger, index=True),
+    Column("until", BigInteger),
+    _required("from_node", BigInteger),
+    _required("to_node", BigInteger),
+    Column("feature", BigInteger),
+    Column("width_m", Double),
+    _required("confidence", Double),
+    _required("rank", Integer),
+    _required("status", Text),
+    _required("origin", Text),
+    Column("name", Text),
+    Column("road_class", Text),
+    _required("geom", _geometry("LINESTRING")),
+    Column("curve", _geometry("LINESTRING")),  # unless it is imported
+    Index("tile_roads_current", "id", unique=True, postgresql_where=CURRENT),
+    Index("tile_roads_geom", "geom", postgresql_using="gist"),
+)
+
 
 def _tile(*, key: bool) -> list[Column[int]]:
     return [_required(name, Integer, primary_key=key) for name in ("zoom", "x", "y")]

@@ -136,7 +136,7 @@ def test_a_new_epoch_clears_every_cache(web, store):
     paths = (TILE, STORED, f"{TILE}?at=1")
     assert [ids(web.get(path)) for path in paths] == [[1]] * 3
     with store.engine.begin() as connection:
-        connection.execute(text("DELETE FROM road_versions; UPDATE head SET epoch = gen_random_uuid()"))
+        connection.execute(text("DELETE FROM tile_roads; UPDATE head SET epoch = gen_random_uuid()"))
     assert [ids(web.get(path)) for path in paths] == [[]] * 3
 
 
@@ -145,7 +145,7 @@ def test_simultaneous_requests_share_a_render_that_holds_up_no_cached_tile(web, 
     cached = f"{STORED}?at=1"
     web.get(cached)
     with ThreadPoolExecutor(6) as pool, store.engine.connect() as connection:
-        connection.execute(text("LOCK features"))  # renders wait for it
+        connection.execute(text("LOCK tile_roads"))  # renders wait for it
         replies = [pool.submit(web.get, TILE) for _ in range(6)]
         eventually(lambda: metrics(web)["shared"] == 5, 20)
         assert ids(web.get(cached)) == [1]

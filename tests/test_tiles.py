@@ -10,15 +10,21 @@ import pytest
 import shapely
 from ground import DRAWN, Ground, load, roads, save_geojson
 from sqlalchemy import text
+from sqlalchemy.exc import DBAPIError
 from test_storage import HERE, add_road, random_edit
 from tiling import add_lines, apply, bounds_of, features, ids, name_of, on_the_ground, with_settings
 
 from roadstream import migrations
+from roadstream.db.filters import Filters
 from roadstream.db.roads import roads_in
-from roadstream.db.tiles import rendering, sketches, steps
+from roadstream.db.tiles import copies, rendering, sketches, steps
+from roadstream.db.tiles.importance import RANK
 from roadstream.optimizer import bezier
 from roadstream.optimizer.grid import HALF_WORLD, WORLD, Bounds
+from roadstream.optimizer.network.review import Verdict
 from roadstream.optimizer.revision import Change, Kind, Revision, Road, Status
+from roadstream.tileserver.reverting import revert_changeset
+from roadstream.tileserver.reviewing import review_roads
 
 TILE = "/tiles/16/32768/32767.mvt"  # 0 to 611 on both axes
 
@@ -72,6 +78,16 @@ def test_gzip_goes_only_to_clients_that_accept_it_and_each_encoding_has_its_etag
         statuses = [web.get(path, headers={"if-none-match": tag}).status_code for tag in (f'"a", W/{zipped}', plain)]
         assert statuses == [304, 200]
     assert web.head(TILE).headers["content-length"] == str(web.get(TILE).num_bytes_downloaded)
+
+
+def test_a_tile_in_memory_skips_asgi_and_is_sent_just_the_same(web, store, monkeypatch):
+    """The short cut overrides a private method of uvicorn's, which a new version may rename."""
+    add_road(store, (100, 100), (200, 200))
+    first = web.get(TILE)
+    monkeypatch.delattr("roadstream.tileserver.http.tile_route.road_tile")
+    again = web.get(TILE)
+    del first.headers["date"], again.headers["date"]
+    assert (again.status_code, again.headers, again.content) == (200, first.headers, first.content)
 
 
 def test_past_tiles_are_immutable_only_once_their_changeset_exists(serve, store):
@@ -214,11 +230,62 @@ def test_a_map_of_revision_0002_upgrades_to_the_same_tiles(serve, store, tmp_pat
 
     before = everything()
     with store.engine.begin() as connection:
-        connection.execute(text("DROP TABLE street_lengths, touched_tiles, sketches, stored_tiles, purges"))
+        connection.execute(text("DROP TABLE street_lengths, touched_tiles, sketches, stored_tiles, purges, tile_roads"))
+        connection.execute(text("DROP FUNCTION require_tiles CASCADE"))
         connection.execute(text("UPDATE roadstream_version SET version_num = '0002'"))
     monkeypatch.setattr(sketches, "BATCH", 3)
     migrations.upgrade(store.engine)
     assert all(before[0]) and everything() == before
+
+
+def test_the_roads_that_tiles_draw_never_differ_from_the_versions(web, store, tmp_path):
+    ground = Ground(0.002, 0.002)
+    same = """road.id, road.since, road.until, from_node, to_node, feature, width_m, confidence, status, origin,
+        name, road_class, geom::text"""
+    copied = f"SELECT {same}, curve::text, rank FROM tile_roads AS road ORDER BY 1, 2"
+    versions = f"""
+        SELECT {same}, CASE WHEN feature IS NULL THEN curve::text END, {RANK}
+        FROM road_versions AS road LEFT JOIN features ON features.id = feature ORDER BY 1, 2
+    """
+
+    def refresh(lines=DRAWN, **first):
+        fields = [{"id": id, "name": "Old", "highway": "service"} | ({} if id else first) for id in range(len(lines))]
+        return load(store, save_geojson(tmp_path / "a.geojson", ground, lines, fields), id_field="id").changeset
+
+    def first_road():
+        """Its name and class in a tile, and its rank, once every version has been compared."""
+        with store.engine.connect() as connection:
+            assert (rows := connection.execute(text(copied)).all()) == connection.execute(text(versions)).all()
+        shown = {each["id"]: each["properties"] for each in features(web.get("/tiles/14/8192/8191.mvt"))}
+        ranks = [row.rank for row in rows if row.id == 1 and row.until is None]
+        return (shown[1]["name"], shown[1]["class"], *ranks) if 1 in shown else None
+
+    refresh()
+    assert first_road() == ("Old", "service", 5)
+    refresh(name="New")
+    assert first_road() == ("New", "service", 5)
+    refresh(highway="primary")
+    assert first_road() == ("Old", "primary", 1)
+    unknown_class = refresh(highway="my own")
+    assert first_road() == ("Old", "my own", 4)
+    revert_changeset(store, unknown_class)
+    assert first_road() == ("Old", "primary", 1)
+    refresh([*DRAWN[:3], [(100, 20), (100, 100), (120, 250)]], highway="primary")  # one redrawn, and one gone
+    assert first_road() == ("Old", "primary", 1)
+    add_lines(store, [[(900, 900), (990, 900)]], status=Status.PROPOSED)
+    review_roads(store, Verdict.CONFIRM, [roads(store)[-1]["id"]], Filters())
+    rejected = review_roads(store, Verdict.REJECT, [1], Filters()).changeset
+    assert first_road() is None
+    revert_changeset(store, rejected)
+    assert first_road() == ("Old", "primary", 1)
+
+
+def test_a_writer_of_the_release_before_tiles_were_recorded_is_refused(store, monkeypatch):
+    for module in (sketches, copies):
+        monkeypatch.setattr(module, "record", lambda *_: None)
+    with pytest.raises(DBAPIError, match="upgrade this one"):
+        add_road(store, (0, 0), (9, 9))
+    assert roads(store) == []
 
 
 def test_a_sketch_forgets_the_roads_that_are_gone(web, store, sketched):

@@ -19,7 +19,7 @@ _SESSION = """
 
 class Connections:
     def __init__(self, pool: AsyncConnectionPool[Any]) -> None:
-        self._pool = pool
+        self._pool, self.size = pool, pool.max_size
 
     async def rows(self, query: str, values: Mapping[str, Any] | None = None) -> list[Any]:
         """The query must be safe to run twice."""

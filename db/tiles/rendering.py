@@ -2,24 +2,28 @@
 
 import asyncio
 import hashlib
+import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
+from ...optimizer.grid import Bounds
 from ...optimizer.revision import Status
 from ..versions import sql_array
 from . import steps
+from .batching import Batched
 from .connections import Connections
 from .generalising import Drawing, Kind
 from .grid import BUFFER, EXTENT, MAX_BYTES, MERCATOR, SKETCH_ZOOMS, Window, fewer
-from .importance import RANK, RANKS
+from .importance import RANKS
 from .windows import COVERING, in_reach, values_of
 
 FEW_ROADS = 4000  # a low-zoom tile with no more than a small town's holds each one, with its id
 FEW_VERSIONS = 100_000  # that can be sifted for those in a fraction of a second
 MAX_STEPS = 45_000  # of a sketch: PostGIS joins that many into lines in about a fifth of a second
+BATCH = 8  # tiles in one query, under load; more would save little, and keep the first one waiting
 CURVE_ZOOM = 18  # from here on, the corners of a curve's stored line would show
 
 _THREAD = ThreadPoolExecutor(1, "sketches")  # each further thread would keep its own tens of megabytes
@@ -33,7 +37,10 @@ _SKETCHES = f"""
     SELECT rank, status, origin, road_class, steps FROM {COVERING.format("sketches")}
         AND changeset <= %(at)s AND rank = %(rank)s AND status = ANY(%(statuses)s)
 """
-_FIELDS = "(SELECT jsonb_object_agg(key, value) FROM jsonb_each(fields::jsonb) WHERE key = ANY(%(fields)s)) AS fields,"
+_FIELDS = """(
+    SELECT jsonb_object_agg(field.key, value) FROM features, jsonb_each(fields::jsonb) AS field
+    WHERE features.id = feature AND field.key = ANY(%(fields)s)
+) AS fields,"""
 
 # `bezier.flatten`, to within one unit of the tile.
 _FLATTENED = """(
@@ -75,22 +82,31 @@ def _encoded(features: str, id: str) -> str:
 @cache
 def _roads_query(zoom: int, srid: int, boxes: int, *, fields: bool, early: bool, thinned: bool) -> str:
     curve = _FLATTENED if zoom >= CURVE_ZOOM else "ST_Simplify(geom, %(unit)s, true)"
-    line = f"CASE WHEN feature IS NULL THEN {curve} ELSE geom END"
+    line = f"CASE WHEN curve IS NOT NULL THEN {curve} ELSE geom END"
     near = in_reach("ST_Intersects(geom, {})" if thinned else "geom && {}", boxes)
     # Each form leaves the planner one index: that of time for a map's early days, and otherwise that of place.
     found = f"{near} IS TRUE AND road.since <= %(at)s" if early else f"{near} AND road.since + 0 <= %(at)s"
-    order = f"status = 'present', {RANK}, length_m DESC, road.id LIMIT %(limit)s" if thinned else "road.id OFFSET 0"
-    return _encoded(
+    order = "status = 'present', rank, ST_Length(geom) DESC, road.id LIMIT %(limit)s" if thinned else "road.id OFFSET 0"
+    one = _encoded(
         f"""
         SELECT road.id, from_node, to_node, width_m, confidence, status, origin, road.since AS changeset,
             name, road_class AS class, {_FIELDS if fields else ""}
             {_in_tile(line, srid, snapped=zoom in SKETCH_ZOOMS)} AS geom
-        FROM road_versions AS road LEFT JOIN features ON features.id = feature
+        FROM tile_roads AS road
         WHERE {found} AND coalesce(road.until > %(at)s, true) AND status = ANY(%(statuses)s::text[])
         ORDER BY {order}
         """,
         "'id'",
     )
+    # For a JSON list of tiles: what differs between them becomes a column, in place of a parameter.
+    edges = [f"{edge}{box}" for edge in Bounds._fields for box in ("", *range(boxes))]
+    types = dict.fromkeys([*edges, "unit"], "float8") | {"srid": "int", "at": "bigint", "limit": "int"}
+    columns = {name: f"wanted.{name}" for name in types} | {name: f"%({name})s" for name in ("fields", "statuses")}
+    record = ", ".join(f'"{name}" {type}' for name, type in types.items())
+    return f"""
+        SELECT drawn.* FROM ROWS FROM (json_to_recordset(%(tiles)s::json) AS ({record})) WITH ORDINALITY AS wanted,
+        LATERAL ({one % columns}) AS drawn ORDER BY ordinality
+    """
 
 
 @cache
@@ -113,6 +129,7 @@ class Renderer:
         self._database, self._fields = database, sorted(set(fields) - {"name", "class"})
         self._values = {"fields": self._fields, "statuses": sql_array(statuses)}
         self._layers = [set(statuses) - {Status.PROPOSED}, set(statuses) & {Status.PROPOSED}]
+        self._batches: dict[str, Batched[dict[str, Any], tuple[bytes, int]]] = {}
         self._drawing = asyncio.Semaphore(2)  # one reads while the other draws, and the rest hold no memory
         # Renderers with the same recipe draw the same bytes.
         self.recipe = hashlib.sha256(repr((version("roadstream"), self._values)).encode()).hexdigest()
@@ -121,7 +138,7 @@ class Renderer:
         """Empty if no road shows. The changeset must exist."""
         if not window.boxes:
             return b""
-        values = self._values | values_of(window) | {"at": changeset}
+        values = values_of(window) | {"at": changeset}
         if window.zoom not in SKETCH_ZOOMS:
             return await self._roads(window, values)
         ((roads, versions_then, versions_now),) = await self._database.rows(_CENSUS, values)
@@ -135,10 +152,15 @@ class Renderer:
         while True:
             form = {"fields": bool(self._fields), "early": early, "thinned": limit is not None}
             query = _roads_query(window.zoom, window.srid, len(window.boxes), **form)
-            ((tile, count),) = await self._database.rows(query, values | {"limit": limit})
+            if query not in self._batches:
+                self._batches[query] = Batched(partial(self._render_all, query), self._database.size, BATCH)
+            tile, count = await self._batches[query](values | {"limit": limit})
             if len(tile) <= MAX_BYTES:
                 return tile
             limit = fewer(count, len(tile))
+
+    async def _render_all(self, query: str, tiles: Sequence[dict[str, Any]]) -> list[Any]:
+        return await self._database.rows(query, self._values | {"tiles": json.dumps(tiles)})
 
     async def _sketch(self, window: Window, values: dict[str, Any]) -> bytes:
         most = MAX_STEPS

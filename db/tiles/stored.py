@@ -12,6 +12,7 @@ from uuid import UUID
 from isal import igzip
 
 from ..versions import sql_array
+from .batching import Batched
 from .connections import Connections
 from .touches import Zxy
 
@@ -47,10 +48,10 @@ class StoredTiles:
     """Those of one renderer's recipe, in one history of the map."""
 
     def __init__(self, database: Connections, recipe: str, epoch: UUID) -> None:
-        self._database = database
+        self._database, self.get = database, Batched(self._get_all)
         self._recipe = UUID(bytes=hashlib.blake2b(f"{epoch} {recipe}".encode(), digest_size=16).digest())
 
-    async def get(self, wanted: Sequence[Zxy]) -> list[Tile | None]:
+    async def _get_all(self, wanted: Sequence[Zxy]) -> list[Tile | None]:
         places = {
             name: sql_array(column) for name, column in zip(("zs", "xs", "ys"), zip(*wanted, strict=True), strict=True)
         }

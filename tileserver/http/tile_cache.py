@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from ...db.tiles import touches
+from ...db.tiles.batching import Batched
 from ...db.tiles.connections import Connections, connections
 from ...db.tiles.grid import Window
 from ...db.tiles.rendering import Renderer
@@ -19,7 +20,6 @@ from ...db.watching import Position
 from ...optimizer.grid import Bounds
 from ..matrix_sets import WEB_MERCATOR, Address, window_of
 from ..store import Store
-from .batching import Batched
 from .metrics import Metrics
 
 ENTRY_BYTES = 600  # what Python spends on an entry besides its tile
@@ -57,7 +57,6 @@ class _History:
     head: Position
     memory: Memory
     stored: StoredTiles
-    look_up: Batched[touches.Zxy, Tile | None]
     recent: dict[int, Bounds] = field(default_factory=dict)
     underway: dict[tuple[Key, int], asyncio.Task[Tile]] = field(default_factory=dict)
 
@@ -104,7 +103,7 @@ class TileCache:
             stored = StoredTiles(self._lookups, self._render.recipe, head.epoch)
             await stored.prune_others()
             memory = Memory(self._settings.tile_cache_mb << 20)
-            history = self._history = _History(head, memory, stored, Batched(stored.get))
+            history = self._history = _History(head, memory, stored)
         elif head != history.head:
             oldest = head.changeset - RECENT
             news = await touches.changeset_bounds(self._heads, max(history.head.changeset, oldest), head.changeset)
@@ -129,7 +128,7 @@ class TileCache:
             self._metrics.from_memory.inc()
             return tile._replace(changeset=changeset)
         storable = address[0] == WEB_MERCATOR and window.zoom <= self._settings.tile_store_zoom
-        stored = await history.look_up(zxy) if storable else None
+        stored = await history.stored.get(zxy) if storable else None
         if stored and await self._holds(history, window, stored, changeset):
             self._metrics.from_store.inc()
             tile = stored._replace(changeset=changeset)
