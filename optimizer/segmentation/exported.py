@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import tempfile
+import threading
 import warnings
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from .sam import SamNetwork
 from .weights import load_for_inference
 
 log = logging.getLogger(__name__)
+_exporting = threading.Lock()  # PyTorch's exporter keeps its state in globals
 
 
 class ExportedNetwork:
@@ -23,7 +25,8 @@ class ExportedNetwork:
         try:
             self._session = _open(cached.read_bytes())
         except Exception:  # absent or damaged; ONNX Runtime's errors share no base
-            graph = _export(weights)
+            with _exporting:
+                graph = _export(weights)
             _keep(graph, cached)
             self._session = _open(graph)
 

@@ -27,37 +27,37 @@ def _stage(inputs: int, outputs: int, depth: int, stride: int = 2) -> nn.Sequent
     return nn.Sequential(Residual(inputs, outputs, stride), *(Residual(outputs, outputs, 1) for _ in range(depth - 1)))
 
 
+class Rise(nn.Module):
+    """One level of the decoder: coarse features, doubled, and joined with the encoder's finer ones."""
+
+    def __init__(self, coarse: int, fine: int, outputs: int, depth: int) -> None:
+        super().__init__()
+        self.narrow, self.lateral = nn.Conv2d(coarse, outputs, 1), nn.Conv2d(fine, outputs, 1)
+        self.fuse = nn.Sequential(*(convolution(outputs, outputs) for _ in range(depth)))
+
+    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
+        return self.fuse(self.lateral(fine) + double(self.narrow(coarse)))
+
+
 class FastNetwork(nn.Module):
+    """As `SamNetwork`. Up to `layer3` it is ResNet-18, less one block in each of the first two stages."""
+
     tiling = Tiling(unit_px=32, largest_px=768, overlap_px=48)
 
-    def __init__(self, widths=(64, 128, 256, 128), depths=(1, 1, 1, 2), up=(32, 64, 96), pool=True) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.normalize = Normalize()
-        self.pool = pool
-        self.conv1 = (
-            nn.Conv2d(3, widths[0], 7, 2, 3, bias=False) if pool else nn.Conv2d(3, widths[0], 8, 4, 2, bias=False)
-        )
-        self.bn1 = nn.BatchNorm2d(widths[0])
-        self.layer1 = _stage(widths[0], widths[0], depths[0], stride=1)
-        self.layer2 = _stage(widths[0], widths[1], depths[1])
-        self.layer3 = _stage(widths[1], widths[2], depths[2])
-        self.context = _stage(widths[2], widths[3], depths[3])
-        self.lateral = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in zip(widths, up))
-        self.narrow = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in zip((*up[1:], widths[3]), up))
-        self.fuse = nn.ModuleList(
-            nn.Sequential(convolution(c, c), convolution(c, c)) if c > 32 else convolution(c, c) for c in up
-        )
-        self.head = nn.Conv2d(up[0], 16, 3, padding=1)
+        self.conv1, self.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
+        self.layer1, self.layer2, self.layer3 = _stage(64, 64, 1, stride=1), _stage(64, 128, 1), _stage(128, 256, 2)
+        self.context = _stage(256, 128, 3)  # at 32 m a cell, a wide view costs little
+        self.rises = nn.ModuleList([Rise(128, 256, 96, 2), Rise(96, 128, 64, 2), Rise(64, 64, 32, 1)])
+        self.head = nn.Conv2d(32, 16, 3, padding=1)
 
     def forward(self, rgb: Tensor) -> Tensor:
-        features = F.relu(self.bn1(self.conv1(self.normalize(rgb))))
-        if self.pool:
-            features = F.max_pool2d(features, 3, 2, 1)
-        skips = []
-        for stage, lateral in zip((self.layer1, self.layer2, self.layer3), self.lateral, strict=True):
-            features = stage(features)
-            skips.append(lateral(features))
+        features, skips = F.max_pool2d(F.relu(self.bn1(self.conv1(self.normalize(rgb)))), 3, 2, 1), []
+        for stage in (self.layer1, self.layer2, self.layer3):
+            skips.append(features := stage(features))
         features = self.context(features)
-        for level in (2, 1, 0):
-            features = self.fuse[level](skips[level] + double(self.narrow[level](features)))
+        for rise, skip in zip(self.rises, reversed(skips), strict=True):
+            features = rise(features, skip)
         return F.pixel_shuffle(self.head(features), 4)[:, 0]

@@ -26,7 +26,8 @@ class Tiling:
     overlap_px: int  # at least; a network is least sure at a window's rim
 
     def windows(self, seen: Bools) -> list[Window]:
-        return [(rows, columns) for rows in self._spans(seen.any(1)) for columns in self._spans(seen[rows].any(0))]
+        strips = self._spans(np.any(seen, axis=1))
+        return [(rows, columns) for rows in strips for columns in self._spans(np.any(seen[rows], axis=0))]
 
     def _spans(self, wanted: Bools) -> list[slice]:
         """The fewest and smallest windows that cover the wanted places along one axis."""

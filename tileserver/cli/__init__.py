@@ -8,7 +8,7 @@ import sys
 import typer
 
 from ...optimizer.errors import RoadstreamError
-from . import admin, edits, evaluation, ingest, queries, run
+from . import admin, edits, evaluation, ingest, queries, run, training
 
 app = typer.Typer(
     help="Keep a road map current from imagery, and serve it as vector tiles with a history.",
@@ -24,6 +24,7 @@ for command in (
     queries.history,
     queries.export,
     evaluation.evaluate,
+    training.train,
     admin.status,
     admin.token,
 ):

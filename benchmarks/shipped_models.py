@@ -1,0 +1,126 @@
+"""Train the shipped models again. It needs a GPU, and neither rasterio nor a database.
+
+python benchmarks/shipped_models.py default OUT MODEL [--seconds S]
+python benchmarks/shipped_models.py fast OUT MODEL [--seconds S]
+
+MODEL is the teacher, and the default model's start. The fast model starts from ResNet-18.
+`roadstream train` runs the same loop. This adds what is peculiar to the training sets: their weights, the sheets that
+show one place in several years, and the part that is held back.
+"""
+
+import argparse
+import os
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from scipy import ndimage
+
+from roadstream.optimizer.segmentation.student import FastNetwork
+from roadstream.optimizer.segmentation.weights import (
+    download,
+    load_for_inference,
+    load_network,
+    model_file,
+    save_network,
+)
+from roadstream.optimizer.training.crops import Crops
+from roadstream.optimizer.training.examples import Example, distance_from_labels
+from roadstream.optimizer.training.judging import answer, label_f1
+from roadstream.optimizer.training.loop import Recipe, Trainer
+from roadstream.optimizer.training.teaching import guided
+
+# For each set: its weight, and the teacher's trust for the default and for the fast model. The default model's teacher
+# is its own start, which holds it to what it knew of the ground outside Massachusetts.
+SETS = {
+    "massachusetts": (1.0, {"default": 0.0, "fast": 0.5}),
+    "boston": (2.0, {"default": 0.0, "fast": 0.5}),
+    "dubai": (0.4, {"default": 0.4, "fast": 0.5}),
+    "santa-monica": (0.6, {"default": 0.4, "fast": 0.5}),
+    "shanghai": (1.5, {"default": 0.4, "fast": 0.5}),
+    "unlabelled": (0.5, {"default": 1.0, "fast": 1.0}),
+}
+RECIPES = {
+    "default": Recipe(50, 6e-4, 16 * 448**2, (448, 448, 448, 224)),
+    "fast": Recipe(240, 2.5e-3, 32 * 352**2, (352,), gap_weight=0.08, weight_decay=0.05),
+}
+RESNET = "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"
+HELD_BACK = ("10228705_15", "10378735_15", "10528765_15", "10678780_15", "21328975_15", "_img1887", "_005")
+CROP_PX = 154  # of a sheet; Santa Monica's first column of crops is held back
+
+
+def read(name, path):
+    rgb = np.array(Image.open(path).convert("RGB")).transpose(2, 0, 1).copy()
+    seen = ndimage.maximum_filter(rgb.max(0), 5) > 8
+    if name == "unlabelled":
+        return Example.unlabelled(f"{name}/{path.stem}", rgb, seen, place=path.stem.split("-")[0])
+    labels = np.array(Image.open(next((path.parents[1] / "labels").glob(f"{path.stem}.*"))))
+    seen = labels != 128 if name == "massachusetts" else seen
+    distance_m = distance_from_labels(labels == 255, labels != 128)
+    return Example(f"{name}/{path.stem}", rgb, seen, distance_m, place=name if name == "santa-monica" else "")
+
+
+def read_sets(folder):
+    files = [
+        (name, path)
+        for name in SETS
+        for path in sorted((folder / name).glob("*.jpg" if name == "unlabelled" else "imagery/*"))
+    ]
+    training, held = [], []
+    with ProcessPoolExecutor() as pool:
+        for (name, _), example in zip(files, pool.map(read, *zip(*files, strict=True)), strict=True):
+            example = replace(example, weight=SETS[name][0])
+            if name == "santa-monica":
+                held.append(example.part(slice(None), slice(CROP_PX)))
+                example = example.part(slice(None), slice(CROP_PX, None))
+            (held if example.name.endswith(HELD_BACK) else training).append(example)
+    return training, held
+
+
+def student():
+    network = FastNetwork()
+    network.load_state_dict(download(*RESNET), strict=False)
+    return network
+
+
+def train(model, teacher_file, examples, recipe, device):
+    network = student() if model == "fast" else load_network(teacher_file)
+    network.to(device, memory_format=torch.channels_last)
+    examples = [replace(example, trust=SETS[example.name.split("/")[0]][1][model]) for example in examples]
+    taught = guided([e for e in examples if e.trust], load_for_inference(teacher_file).to(device), views=8)
+    crops, trainer = Crops([*(e for e in examples if not e.trust), *taught], device), Trainer(network, recipe)
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        for loss in trainer.run(crops):
+            if trainer.steps % 500 == 0:
+                print(f"{trainer.elapsed_s:.0f} s, step {trainer.steps}: loss {loss:.3f}", flush=True)
+    print(f"{trainer.steps} steps")
+    return network
+
+
+def show_scores(network, held):
+    for name in SETS:
+        if part := [example for example in held if example.name.startswith(name)]:
+            print(f"{name}: held-back F1 {label_f1(part, (answer(network, example) for example in part)):.1f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("model", choices=RECIPES)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("teacher", type=model_file)
+    parser.add_argument("--seconds", type=float)
+    parser.add_argument("--device", default="cuda")
+    arguments = parser.parse_args()
+    training, held = read_sets(Path(os.environ["ROADSTREAM_TEST_DATA"], "train"))
+    recipe = RECIPES[arguments.model]
+    recipe = replace(recipe, seconds=arguments.seconds or recipe.seconds)
+    network = train(arguments.model, arguments.teacher, training, recipe, arguments.device)
+    save_network(network, arguments.out)
+    show_scores(network, held)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Teaching a road network: from labels, from another network, or from itself."""

@@ -1,0 +1,84 @@
+"""The `train` command."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...optimizer.errors import BadInput
+
+if TYPE_CHECKING:
+    from ...optimizer.imagery.scene import Source
+    from ...optimizer.training.reading import Centrelines, LabelRasters
+
+VECTOR_SUFFIXES = (".geojson", ".gpkg", ".shp", ".fgb", ".parquet")
+
+
+def train(
+    imagery: Annotated[list[str], typer.Argument(help="Files or folders.", show_default=False)],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="MODEL", help="The model file to write.")],
+    labels: Annotated[
+        Path | None, typer.Option(help="Label rasters named like the images, or centrelines. Without, it self-trains.")
+    ] = None,
+    minutes: Annotated[float, typer.Option(help="How long to train, reading and validation aside.")] = 15,
+    model: Annotated[
+        str, typer.Option(metavar="M", help="The model to start from: default, fast or a file.")
+    ] = "default",
+    teacher: Annotated[str | None, typer.Option(metavar="M", help="A better model, to distil into this one.")] = None,
+    resolution: Annotated[
+        float | None, typer.Option(metavar="M", help="Metres per pixel, for images with no georeference.")
+    ] = None,
+    bands: Annotated[str | None, typer.Option(metavar="R,G,B", help="The red, green and blue bands, from 1.")] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+) -> None:
+    """Adapt the road model to your own imagery. Run it again to resume."""
+    from rich.console import Console
+    from rich.progress import Progress, TaskID
+
+    from ...optimizer.training.reading import Picture, is_label
+    from ...optimizer.training.run import Run
+    from .. import parsing
+
+    for name, value in (("--minutes", minutes), ("--resolution", resolution)):
+        if value is not None and not 0 < value < float("inf"):
+            raise BadInput(f"{name}: {value:g} is not a positive number")
+    pictures = [
+        Picture(source.location, source.name, bands=parsing.bands(bands), pixel_m=resolution)
+        for source in _rasters(imagery)
+        if not is_label(source)
+    ]
+    run = Run(pictures, _labels(labels) if labels else None, out, minutes, model, teacher, device)
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        bars: dict[str, TaskID] = {}
+
+        def show(stage: str, share: float) -> None:
+            if stage not in bars:
+                bars[stage] = progress.add_task(stage, total=1)
+            progress.update(bars[stage], completed=share)
+
+        summary = run.train(show)
+    print(f"{summary}\nReport: {run.report}\nTo use it: ROADSTREAM_MODEL={out}")
+
+
+def _rasters(given: list[str]) -> list["Source"]:
+    from ..ingest.files import find_sources
+
+    sources = []
+    for source in find_sources(given):
+        if isinstance(source, BadInput):
+            raise source
+        sources.append(source)
+    return sources
+
+
+def _labels(path: Path) -> "LabelRasters | Centrelines":
+    from ...optimizer.training.reading import Centrelines, LabelRasters
+    from ..ingest.files import EXTENSIONS
+
+    files = sorted(path.rglob("*")) if path.is_dir() and path.suffix != ".gdb" else [path]
+    if rasters := [str(file) for file in files if file.suffix.lower() in EXTENSIONS]:
+        return LabelRasters(str(path), _rasters(rasters))
+    if vectors := [file for file in files if file == path or file.suffix.lower() in VECTOR_SUFFIXES]:
+        return Centrelines(str(path), vectors)
+    raise BadInput(f"{path}: the folder holds neither label rasters nor centrelines")
