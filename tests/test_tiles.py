@@ -255,7 +255,8 @@ def test_the_roads_that_tiles_draw_never_differ_from_the_versions(web, store, tm
     def first_road():
         """Its name and class in a tile, and its rank, once every version has been compared."""
         with store.engine.connect() as connection:
-            assert (rows := connection.execute(text(copied)).all()) == connection.execute(text(versions)).all()
+            rows, expected = (connection.execute(text(query)).all() for query in (copied, versions))
+        assert rows == expected
         shown = {each["id"]: each["properties"] for each in features(web.get("/tiles/14/8192/8191.mvt"))}
         ranks = [row.rank for row in rows if row.id == 1 and row.until is None]
         return (shown[1]["name"], shown[1]["class"], *ranks) if 1 in shown else None
