@@ -79,9 +79,8 @@ def main():
             runs.append(clock() - started)
         seconds = times[name] = statistics.median(runs)
         score = f1([((probability > 0.5) & seen, labels == 255)])
-        print(
-            f"| {name} | {seconds:.3g} | {seconds / seen.size * 1e6:.3g} | {times['plain'] / seconds:.2f} | {score:.2f} |"
-        )
+        per_km2, gain = seconds / seen.size * 1e6, times["plain"] / seconds
+        print(f"| {name} | {seconds:.3g} | {per_km2:.3g} | {gain:.2f} | {score:.2f} |")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,8 @@ class AdaptedLinear(nn.Linear):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs)
-        self.up, self.down = nn.Parameter(torch.empty(outputs, RANK)), nn.Parameter(torch.empty(RANK, inputs))
+        self.up = nn.Parameter(torch.zeros(outputs, RANK))
+        self.down = nn.Parameter(torch.randn(RANK, inputs) / inputs**0.5)
         self._merged = False
 
     def merge(self) -> None:

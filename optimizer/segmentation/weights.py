@@ -37,16 +37,20 @@ def architecture(path: Path) -> type[Network]:
     return SamNetwork if "decoder.narrow.weight" in names else FastNetwork
 
 
+def untrained() -> SamNetwork:
+    """SAM's encoder as it was published, and a decoder that knows nothing."""
+    network, base = SamNetwork(), _sam_tensors()
+    for name, parameter in network.encoder.named_parameters():
+        if not parameter.requires_grad:
+            parameter.data.copy_(base[f"vision_encoder.backbone.{name}"])
+    return network
+
+
 def load_network(path: Path) -> Network:
-    network, tensors = architecture(path)(), load_file(path)
+    network, tensors = untrained() if architecture(path) is SamNetwork else FastNetwork(), load_file(path)
     if _shapes(tensors) != _shapes(own_tensors(network)):
         raise _no_model(path)
     network.load_state_dict(tensors, strict=False)
-    if isinstance(network, SamNetwork):
-        base = _sam_tensors()
-        for name, parameter in network.encoder.named_parameters():
-            if not parameter.requires_grad:
-                parameter.data.copy_(base[f"vision_encoder.backbone.{name}"])
     return network.eval()
 
 

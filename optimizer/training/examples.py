@@ -13,6 +13,7 @@ from ..arrays import Bools, Floats
 
 HALF_BAND_M = 3.5  # a network marks what lies this near a centreline
 FAR_M = 15.0  # greater distances are all alike
+OWN_GROUND_M = 7.5  # road that is found this near a line belongs to it
 HELD_BACK_ONE_IN = 6
 SURFACE_M = 5.0  # labels that reach this far from their middle show whole road surfaces, not a band
 
@@ -24,7 +25,7 @@ class Example:
     name: str
     rgb: NDArray[np.uint8]  # (3, H, W)
     seen: Bools
-    distance_m: Floats  # to the nearest centreline; NaN where the labels do not say
+    distance_m: Floats  # to the nearest centreline; NaN where the labels do not say, infinite where they deny a road
     guide: Floats | None = None  # a teacher's road probability
     trust: float = 0.0  # the guide's share of the lesson, beside the labels
     weight: float = 1.0  # how often it is drawn, beside other ground of its size

@@ -53,7 +53,8 @@ class Trainer:
         rgb = (augment(batch.rgb, recipe.augmentation) * batch.seen).contiguous(memory_format=torch.channels_last)
         if not self.network.training:
             self.network.train()
-        with torch.autocast(rgb.device.type, torch.bfloat16, enabled=rgb.is_cuda):
+        native = rgb.is_cuda or torch.cpu._is_avx512_bf16_supported()  # elsewhere bfloat16 is slower
+        with torch.autocast(rgb.device.type, torch.bfloat16, enabled=native):
             logits = self.network(rgb)[:, None].float()
         loss = 2 * losses.cross_entropy(logits, batch) + losses.dice(logits, batch)
         loss = loss + recipe.gap_weight * losses.gaps(logits, batch)

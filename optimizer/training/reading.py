@@ -4,9 +4,9 @@ import hashlib
 import logging
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,16 +17,17 @@ from rasterio.crs import CRS
 from rasterio.io import DatasetReader
 from rasterio.transform import Affine
 from rasterio.vrt import WarpedVRT
+from shapely import Geometry
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..errors import BadInput
-from ..grid import Grid, metres_per_unit, to_mercator
+from ..grid import Bounds, Grid, metres_per_unit, to_mercator
 from ..imagery.inspection import inspect, locate
 from ..imagery.mosaic import mosaic
 from ..imagery.scene import WEB_MERCATOR, Source
 from ..importing.reading import read_network
 from ..importing.tables import VectorFile
-from .examples import FAR_M, Example, distance_from_labels, distance_to
+from .examples import FAR_M, OWN_GROUND_M, Example, distance_from_labels, distance_to
 
 log = logging.getLogger(__name__)
 
@@ -89,10 +90,15 @@ class LabelRasters:
 
 
 class Centrelines:
-    """From any files that `import` reads. They speak only for ground within their extent."""
+    """Lines in Web Mercator. They speak only for ground within their extent. Along `barriers` there is no road."""
 
-    def __init__(self, name: str, paths: Sequence[Path]) -> None:
+    def __init__(self, name: str, lines: Sequence[Geometry], barriers: Sequence[Geometry] = ()) -> None:
         self.miss = f"{name}: the centrelines do not overlap the imagery; are both georeferenced rightly?"
+        self._lines, self._barriers = shapely.STRtree(lines), shapely.STRtree(barriers)
+
+    @classmethod
+    def read(cls, name: str, paths: Sequence[Path]) -> "Centrelines":
+        """From any files that `import` reads."""
         roads = []
         for path in paths:
             try:
@@ -103,20 +109,31 @@ class Centrelines:
                 log.warning("Skipped %s", error)  # SpaceNet has a file for each tile, with roads or without
         if not roads:
             raise BadInput(f"{name}: holds no road lines")
-        shapes = shapely.from_wkb([road.wkb for road in roads])
-        self._lines = shapely.STRtree(shapely.transform(shapes, to_mercator))
-        self._extent = shapely.box(*shapely.total_bounds(self._lines.geometries))
+        return cls(name, [*shapely.transform(shapely.from_wkb([road.wkb for road in roads]), to_mercator)])
+
+    @cached_property
+    def _extent(self) -> Geometry:
+        return shapely.box(*shapely.total_bounds(self._lines.geometries))
 
     def cover(self, piece: Piece) -> bool:
         return len(self._lines.query(shapely.box(*piece.grid.bounds), "intersects")) > 0
 
     def distance_m(self, piece: Piece) -> Floats:
-        lines = self._lines.geometries[self._lines.query(shapely.box(*piece.grid.bounds))]
-        drawn, within = (
-            features.rasterize(shapes, piece.grid.shape, transform=_transform(piece.grid)) > 0
-            for shapes in (lines, [self._extent.buffer(FAR_M * piece.grid.step)])
+        grid = piece.grid
+
+        def drawn(shapes: Iterable[Geometry]) -> Bools:
+            return features.rasterize(shapes, grid.shape, transform=_transform(grid), dtype="uint8") > 0
+
+        to_road, to_barrier = (
+            distance_to(drawn(tree.geometries[tree.query(shapely.box(*grid.bounds))]))
+            for tree in (self._lines, self._barriers)
         )
-        return np.where(within, distance_to(drawn), np.nan)
+        to_road[(to_barrier < OWN_GROUND_M) & (to_road > OWN_GROUND_M)] = np.inf
+        return np.where(drawn([self._extent.buffer(FAR_M * grid.step)]), to_road, np.nan)
+
+
+def bounds_of(pictures: Sequence[Picture]) -> Bounds:
+    return Bounds(*shapely.total_bounds([shapely.box(*box) for picture in pictures for box in locate(picture).boxes]))
 
 
 def is_label(source: Source) -> bool:

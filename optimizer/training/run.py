@@ -2,14 +2,14 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from ..allocator import keep_freed_memory
 from ..devices import choose_devices
 from ..errors import BadInput, Refused
-from ..segmentation.weights import load_for_inference, load_network, model_file, save_network
+from ..segmentation.weights import load_for_inference, load_network, model_file, save_network, untrained
 from .adaptation import Labels, Progress, adapt, recipe_for
 from .checkpoints import Checkpoint
 from .examples import Example
@@ -18,6 +18,7 @@ from .report import report
 
 # A run reads only as much ground as it has time to learn from, and as fits in about 6 GB.
 CPU_KM2_PER_MINUTE, GPU_KM2_PER_MINUTE, LEAST_KM2, MOST_KM2 = 1, 100, 2, 300
+UNTRAINED_RATE = 1.5e-3
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,18 @@ class Run:
             raise BadInput(f"{self.out}: must name a file in a folder that exists")
         keep_freed_memory()
         device, _ = choose_devices(self.device)
-        start, teaching = model_file(self.model), model_file(self.teacher) if self.teacher else None
-        network = load_network(start).to(device)
+        start = None if self.model == "untrained" else model_file(self.model)
+        teaching = model_file(self.teacher) if self.teacher else None
+        kind = {LabelRasters: Labels.RASTERS, Centrelines: Labels.CENTRELINES}.get(type(self.labels), Labels.NONE)
+        if not (start or teaching or kind is Labels.RASTERS):
+            raise BadInput("an untrained model needs label rasters or a teacher")
+        network = (load_network(start) if start else untrained()).to(device)
         teacher = load_for_inference(teaching).to(device) if teaching else None
         examples = self._examples(device != "cpu", progress)
-        kind = {LabelRasters: Labels.RASTERS, Centrelines: Labels.CENTRELINES}.get(type(self.labels), Labels.NONE)
         recipe = recipe_for(network, 60 * self.minutes, device != "cpu")
+        if not start:
+            recipe = replace(recipe, rate=UNTRAINED_RATE)
+            examples = [example for example in examples if teacher or example.known.any()]  # it cannot teach itself
 
         identity = hashlib.sha256(f"{recipe} {kind}".encode())
         for file in filter(None, (start, teaching)):

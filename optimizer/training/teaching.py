@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from ..arrays import sample
 from ..segmentation.weights import Network
-from .examples import FAR_M, HALF_BAND_M, Example, by_place, distance_from_labels
+from .examples import HALF_BAND_M, OWN_GROUND_M, Example, by_place, distance_from_labels
 from .judging import VIEWS, answer
 
 ROAD, ABSENT = 0.3, 0.05  # as in the update rules; what lies between is left open
@@ -41,5 +41,5 @@ def reconciled(example: Example) -> Example:
     fits = {(dy, dx): sample(smooth, lines_px + np.array([dx, dy]), 0).sum() for dy in reach for dx in reach}
     fits[0, 0] = fits[0, 0] * SHIFT_GAIN + 1
     distance_m = ndimage.shift(example.distance_m, max(fits, key=fits.__getitem__), order=0, cval=np.nan)
-    unmapped = ndimage.maximum_filter((example.guide > ROAD) & (distance_m > FAR_M / 2), 7)
+    unmapped = ndimage.maximum_filter((example.guide > ROAD) & (distance_m > OWN_GROUND_M) & np.isfinite(distance_m), 7)
     return replace(example, distance_m=np.where(unmapped & (distance_m > HALF_BAND_M), np.nan, distance_m))

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...optimizer.errors import BadInput
+from .opening import the_store
 
 if TYPE_CHECKING:
     from ...optimizer.imagery.scene import Source
-    from ...optimizer.training.reading import Centrelines, LabelRasters
+    from ...optimizer.training.reading import Centrelines, LabelRasters, Picture
 
 VECTOR_SUFFIXES = (".geojson", ".gpkg", ".shp", ".fgb", ".parquet")
 
@@ -21,9 +22,12 @@ def train(
     labels: Annotated[
         Path | None, typer.Option(help="Label rasters named like the images, or centrelines. Without, it self-trains.")
     ] = None,
+    from_map: Annotated[
+        bool, typer.Option("--from-map", help="Take the stored map, with its reviews, as the labels.")
+    ] = False,
     minutes: Annotated[float, typer.Option(help="How long to train, reading and validation aside.")] = 15,
     model: Annotated[
-        str, typer.Option(metavar="M", help="The model to start from: default, fast or a file.")
+        str, typer.Option(metavar="M", help="The model to start from: default, fast, untrained or a file.")
     ] = "default",
     teacher: Annotated[str | None, typer.Option(metavar="M", help="A better model, to distil into this one.")] = None,
     resolution: Annotated[
@@ -43,12 +47,15 @@ def train(
     for name, value in (("--minutes", minutes), ("--resolution", resolution)):
         if value is not None and not 0 < value < float("inf"):
             raise BadInput(f"{name}: {value:g} is not a positive number")
+    if labels and from_map:
+        raise BadInput("--from-map: give either this or --labels")
     pictures = [
         Picture(source.location, source.name, bands=parsing.bands(bands), pixel_m=resolution)
         for source in _rasters(imagery)
         if not is_label(source)
     ]
-    run = Run(pictures, _labels(labels) if labels else None, out, minutes, model, teacher, device)
+    known = _labels(labels) if labels else _stored_map(pictures) if from_map else None
+    run = Run(pictures, known, out, minutes, model, teacher, device)
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
         bars: dict[str, TaskID] = {}
 
@@ -72,6 +79,14 @@ def _rasters(given: list[str]) -> list["Source"]:
     return sources
 
 
+def _stored_map(pictures: list["Picture"]) -> "Centrelines":
+    from ...db.known_ground import roads_and_barriers
+    from ...optimizer.training.reading import Centrelines, bounds_of
+
+    with the_store() as store, store.engine.connect() as connection:
+        return Centrelines("the stored map", *roads_and_barriers(connection, bounds_of(pictures)))
+
+
 def _labels(path: Path) -> "LabelRasters | Centrelines":
     from ...optimizer.training.reading import Centrelines, LabelRasters
     from ..ingest.files import EXTENSIONS
@@ -80,5 +95,5 @@ def _labels(path: Path) -> "LabelRasters | Centrelines":
     if rasters := [str(file) for file in files if file.suffix.lower() in EXTENSIONS]:
         return LabelRasters(str(path), _rasters(rasters))
     if vectors := [file for file in files if file == path or file.suffix.lower() in VECTOR_SUFFIXES]:
-        return Centrelines(str(path), vectors)
+        return Centrelines.read(str(path), vectors)
     raise BadInput(f"{path}: the folder holds neither label rasters nor centrelines")
