@@ -6,15 +6,18 @@ The ground is Dubai, turned to a simulated colour-infrared. The recipe is the CP
 """
 
 import argparse
+import copy
 import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 from scipy import ndimage
 from shipped_models import HELD_BACK, read
 
+from roadstream.optimizer.allocator import keep_freed_memory
 from roadstream.optimizer.segmentation.weights import load_network, model_file
 from roadstream.optimizer.training.adaptation import Labels, adapt, recipe_for
 from roadstream.optimizer.training.checkpoints import Checkpoint
@@ -39,6 +42,10 @@ def old_map(example):
     return replace(example, distance_m=distance_to(ndimage.shift(lines, (2, 2), order=0)))
 
 
+def score(network, examples):
+    return label_f1(examples, [answer(network, example) for example in examples])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("modes", nargs="*", default=list(MODES), metavar="MODE", help=", ".join(MODES))
@@ -56,24 +63,20 @@ def main():
         "none": lambda example: Example.unlabelled(example.name, example.rgb, example.seen),
     }
 
-    print(
-        "| Mode | Steps | Natural colour | False colour | After | Validation before, after |\n|---|---|---|---|---|---|"
-    )
+    keep_freed_memory()
+    start = load_network(model_file(arguments.model)).to(arguments.device)
+    best, worst = score(start, natural), score(start, test)
+    print(f"F1 in natural colour {best:.1f}, in false colour {worst:.1f}\n")
+    print("| Mode | Steps | F1 | Won back | Validation before, after |\n|---|---|---|---|---|", flush=True)
     for mode in arguments.modes:
-        network = load_network(model_file(arguments.model)).to(arguments.device)
-        scores = [label_f1(part, [answer(network, example) for example in part]) for part in (natural, test)]
-        recipe = recipe_for(network, 60 * arguments.minutes, on_gpu=False)
+        torch.manual_seed(0)
+        network, recipe = copy.deepcopy(start), recipe_for(start, 60 * arguments.minutes, on_gpu=False)
         with tempfile.TemporaryDirectory() as folder:
             examples, checkpoint = list(map(lessons[mode], ground)), Checkpoint(Path(folder, "checkpoint"), mode)
             outcome = adapt(network, examples, MODES[mode], None, recipe, checkpoint, lambda *_: None)
-        scores.append(label_f1(test, [answer(network, example) for example in test]))
-        cells = [
-            mode,
-            outcome.steps,
-            *(f"{score:.1f}" for score in scores),
-            f"{outcome.before:.1f}, {outcome.after:.1f}",
-        ]
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
+        after, validation = score(network, test), f"{outcome.before:.1f}, {outcome.after:.1f}"
+        won = (after - worst) / (best - worst)
+        print(f"| {mode} | {outcome.steps} | {after:.1f} | {won:.0%} | {validation} |", flush=True)
 
 
 if __name__ == "__main__":

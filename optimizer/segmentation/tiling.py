@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..arrays import Bools
+from .precision import reduced_precision
 
 Window = tuple[slice, slice]
 Forward = Callable[[Tensor], Tensor]  # (B, 3, H, W) RGB in [0, 1] to (B, H, W) logits
@@ -57,7 +58,7 @@ def predict(
     batches = _batches(tiling.windows(seen), GPU_BATCH_PX if rgb.is_cuda else 0)
     for done, batch in enumerate(batches, 1):
         crops = torch.stack([image[:, rows, columns] for rows, columns in batch])
-        with torch.autocast(rgb.device.type, torch.bfloat16, enabled=rgb.is_cuda):
+        with reduced_precision(rgb.device):
             logits = forward(crops / 255 if crops.dtype == torch.uint8 else crops.float())
         taper = torch.outer(*(_ramp(side, rgb.device) for side in logits.shape[1:]))
         for window, share in zip(batch, logits.float().sigmoid() * taper, strict=True):

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..segmentation.precision import reduced_precision
 from ..segmentation.weights import Network, own_tensors
 from . import losses
 from .augmentation import augment
@@ -53,8 +54,7 @@ class Trainer:
         rgb = (augment(batch.rgb, recipe.augmentation) * batch.seen).contiguous(memory_format=torch.channels_last)
         if not self.network.training:
             self.network.train()
-        native = rgb.is_cuda or torch.cpu._is_avx512_bf16_supported()  # elsewhere bfloat16 is slower
-        with torch.autocast(rgb.device.type, torch.bfloat16, enabled=native):
+        with reduced_precision(rgb.device):
             logits = self.network(rgb)[:, None].float()
         loss = 2 * losses.cross_entropy(logits, batch) + losses.dice(logits, batch)
         loss = loss + recipe.gap_weight * losses.gaps(logits, batch)
