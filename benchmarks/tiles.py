@@ -14,7 +14,6 @@ import os
 import random
 import re
 import socket
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -39,7 +38,7 @@ from roadstream.tileserver.store import open_store
 
 ROADSTREAM = Path(sys.executable).with_name("roadstream")
 COPIES = {"quarter": 27, "million": 105}  # of Baltimore
-ROUNDS, SECONDS, CONNECTIONS = 3, 5, 64
+ROUNDS, SECONDS, CONNECTIONS = 5, 5, 64
 CACHE_MB = 32  # less than the tiles that `limits` asks for, so that the cache fills
 RATE, INGEST_S = 500, 40
 
@@ -190,16 +189,19 @@ def speed(store, venv):
         )
         servers = {"tipg": peer, "anew": anew, "stored": stored, "memory": memory, "nginx": files}
         # In turns, so that a change in the machine's load falls on all.
-        rounds = [[wrk(web, theirs if web is peer else ours) for web in servers.values()] for _ in range(ROUNDS)]
-        rates = dict(zip(servers, np.transpose(rounds).tolist(), strict=True))
+        # Each round starts elsewhere in the list, since tipg does not get through it in one.
+        rounds = [
+            [wrk(web, np.roll(theirs if web is peer else ours, start)) for web in servers.values()]
+            for start in np.arange(ROUNDS) * len(ours) // ROUNDS
+        ]
+        rates = dict(zip(servers, np.transpose(rounds), strict=True))
         for name, web in servers.items():
-            rate = statistics.median(rates[name])
             report(
                 server=name,
-                per_second=round(rate),
+                per_second=round(np.median(rates[name])),
                 rounds=list(map(round, rates[name])),
-                times_tipg=round(rate / statistics.median(rates["tipg"]), 1),
-                of_nginx=round(rate / statistics.median(rates["nginx"]), 2),
+                times_tipg=round(np.median(rates[name] / rates["tipg"]), 1),
+                of_nginx=round(np.median(rates[name] / rates["nginx"]), 2),
                 **({} if web in (peer, files) else sources(web)),
             )
 

@@ -1,6 +1,9 @@
 """What tiles hold, and how they are sent."""
 
 import itertools
+import re
+import socket
+import time
 from dataclasses import replace
 
 import mercantile
@@ -81,13 +84,38 @@ def test_gzip_goes_only_to_clients_that_accept_it_and_each_encoding_has_its_etag
 
 
 def test_a_tile_in_memory_skips_asgi_and_is_sent_just_the_same(web, store, monkeypatch):
-    """The short cut overrides a private method of uvicorn's, which a new version may rename."""
+    """The short cut reads uvicorn's own state, which a new version may change."""
     add_road(store, (100, 100), (200, 200))
     first = web.get(TILE)
     monkeypatch.delattr("roadstream.tileserver.http.tile_route.road_tile")
     again = web.get(TILE)
     del first.headers["date"], again.headers["date"]
     assert (again.status_code, again.headers, again.content) == (200, first.headers, first.content)
+
+
+def test_requests_around_a_tile_in_memory_are_framed_and_ordered_as_ever(web, store):
+    add_road(store, (100, 100), (200, 200))
+    web.get(TILE)
+    begun = f"GET {TILE} HTTP/1.1\r\nHost: a\r\n"
+    tile, last = f"{begun}\r\n", "GET /none HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n"
+
+    def statuses(*packets, while_head_waits=False):
+        with socket.create_connection(("127.0.0.1", web.base_url.port), 30) as line:
+            with store.engine.connect() as connection:
+                if while_head_waits:
+                    connection.execute(text("LOCK head"))
+                for packet in packets:
+                    line.sendall(packet.encode())
+                    time.sleep(0.03)  # so that each is read by itself
+            replies = b"".join(iter(lambda: line.recv(65536), b""))
+        return list(map(int, re.findall(rb"HTTP/1.1 (\d+)", replies)))
+
+    assert statuses(tile, tile + tile, last) == [200, 200, 200, 404]
+    assert statuses(tile, tile, last, while_head_waits=True) == [200, 200, 404]
+    assert statuses(begun, "\r\n", tile, last) == [200, 200, 404]
+    assert statuses(f"{begun}Content-Length: {len(tile)}\r\n\r\n", tile, last) == [200, 404]  # the second is a body
+    assert statuses(f"{begun}Connection: close\r\n\r\n") == [200]
+    assert statuses(f"{begun}No colon\r\n\r\n") == statuses(begun, tile) == [400]
 
 
 def test_past_tiles_are_immutable_only_once_their_changeset_exists(serve, store):

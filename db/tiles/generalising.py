@@ -2,7 +2,7 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from .grid import Window
 PATCH_BITS = 5  # crowding is judged in patches of 32 squares, or 16 pixels
 MAX_CROWDING = 0.2  # squares of line per square; a line is two wide, and past this a town is one blot
 MIN_SHARE = 0.1  # if the ranks above one have less of the steps, they alone would not look like the network
+BLOCK = 20_000  # steps that are unpacked at once, at about 200 bytes each
 
 
 class Kind(NamedTuple):
@@ -28,7 +29,7 @@ class Drawing:
 
     def __init__(self, window: Window, most: int) -> None:
         self._window, self._most = window, most
-        self._shown: dict[Kind, Ints] = {}  # (N, 2, 2) ends of steps
+        self._shown: dict[Kind, Ints] = {}  # packed steps
 
     def add(self, rows: Iterable[Any]) -> bool:
         """Take the next rank, as rows of a Kind's fields and its counted steps. False if there is no room for it."""
@@ -46,16 +47,27 @@ class Drawing:
         """As WKB. They are on a coarser grid if what must be shown is too much."""
         shown, zoom = self._shown, self._window.zoom
         while _count(shown) > self._most:
-            shown, zoom = {kind: steps.coarser(ends) for kind, ends in shown.items()}, zoom - 1
-        return {kind: _wkb(steps.to_map(ends, zoom)) for kind, ends in shown.items() if len(ends)}
+            shown, zoom = {kind: _coarser(packed) for kind, packed in shown.items()}, zoom - 1
+        return {kind: _wkb(steps.to_map(steps.unpack(packed), zoom)) for kind, packed in shown.items() if len(packed)}
 
     def _standing(self, history: list[bytes]) -> Ints:
         """The steps in the window that some road still takes."""
         counted = np.frombuffer(b"".join(history), steps.COUNTED)
-        ends = steps.unpack(steps.total(counted["step"], counted["count"])["step"])
+        return _in_blocks(self._inside, steps.total(counted["step"], counted["count"])["step"])
+
+    def _inside(self, packed: Ints) -> Ints:
+        ends = steps.unpack(packed)
         low, high = np.minimum(ends[:, 0], ends[:, 1]), np.maximum(ends[:, 0], ends[:, 1])
         boxes = steps.to_squares(np.array(self._window.boxes), self._window.zoom)
-        return ends[np.any([((low <= box[2:]) & (high >= box[:2])).all(1) for box in boxes], 0)]
+        return packed[np.any([((low <= box[2:]) & (high >= box[:2])).all(1) for box in boxes], 0)]
+
+
+def _in_blocks(work: Callable[[Ints], Ints], packed: Ints) -> Ints:
+    return np.concatenate([work(block) for block in np.array_split(packed, len(packed) // BLOCK + 1)])
+
+
+def _coarser(packed: Ints) -> Ints:
+    return np.unique(_in_blocks(steps.halved, packed))
 
 
 def _wkb(segments: Floats) -> bytes:
@@ -69,8 +81,9 @@ def _count(shown: dict[Kind, Ints]) -> int:
     return sum(map(len, shown.values()))
 
 
-def _crowding(ends: Ints) -> float:
+def _crowding(packed: Ints) -> float:
     """How dense the lines are around an average stretch of line. Empty country does not dilute it."""
+    ends = steps.unpack(packed)
     patch = ends[:, 0] >> PATCH_BITS
     index = np.unique(patch[:, 0] << steps.PLACE_BITS | patch[:, 1], return_inverse=True)[1]
     ink = np.bincount(index, norm(ends[:, 1] - ends[:, 0]))

@@ -50,9 +50,10 @@ def snap(lines: Any) -> tuple[Ints, Ints]:
     return np.stack([squares[:-1], squares[1:]], 1)[within], line[1:][within]
 
 
-def coarser(ends: Ints) -> Ints:
-    halved = ends >> 1
-    return unpack(np.unique(pack(halved[moving(halved)])))
+def halved(steps: Ints) -> Ints:
+    """On the next coarser grid, where some fall together and others vanish."""
+    ends = unpack(steps) >> 1
+    return pack(ends[moving(ends)])
 
 
 def to_squares(xy: Floats, zoom: int) -> Ints:

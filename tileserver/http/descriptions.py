@@ -27,7 +27,8 @@ def style(request: Request, store: TheStore, theme: drawing.Theme = "dark", name
         view = tileset.view(overview(connection))
     source = {"type": "vector", "url": str(request.url_for("tilejson"))}
     layers = drawing.layers(theme) + ([drawing.names(theme)] if names else [])
-    return {"version": 8, "name": "Roadstream", **view, "sources": {drawing.SOURCE: source}, "layers": layers}
+    about = {"version": 8, "name": "Roadstream", "metadata": {"roadstream:rank": drawing.RANK}}
+    return {**about, **view, "sources": {drawing.SOURCE: source}, "layers": layers}
 
 
 @router.get("/healthz", summary="200 while the database answers")

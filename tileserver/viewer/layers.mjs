@@ -5,26 +5,34 @@ import { COLOURS, ROAD_COLOUR } from "./words.mjs";
 
 const HANDLE_COLOUR = "#ff5ce1";
 const byZoom = (...stops) => ["interpolate", ["linear"], ["zoom"], ...stops];
-const byRank = (most, least) => ["interpolate", ["linear"], ["coalesce", ["get", "rank"], 4], 0, most, 5, least];
-const roadWidth = (extra) => byZoom(6, byRank(1.1, 0.3), 12, byRank(2, 0.6), 14, 1.5 + extra / 2, 18, 4.5 + extra);
 const markWidth = (extra) => byZoom(10, 1.6 + extra / 2, 14, 3 + extra, 18, 5.5 + extra);
 const of = (layer) => ({ "source-layer": layer });
 const only = (type) => ({ filter: ["==", ["geometry-type"], type] });
 
-const casing = { "line-color": GROUND, "line-width": roadWidth(2.6), "line-opacity": 0.55 };
 const statusColour = ["match", ["get", "status"], "doubtful", COLOURS.doubtful, ROAD_COLOUR];
 
-export const ROADS = [
-  line("casing", "roadstream", casing, of("roads")),
-  line("proposed-casing", "roadstream", casing, of("proposed")),
-  line("roads", "roadstream", { "line-color": statusColour, "line-width": roadWidth(0) }, of("roads")),
-  line(
-    "proposed",
-    "roadstream",
-    { "line-color": COLOURS.proposed, "line-width": roadWidth(0), "line-dasharray": [1.5, 2] },
-    of("proposed"),
-  ),
-];
+// `rank` is the style's expression for a road's importance, which holds in generalised tiles and in the others.
+export function roadLayers(rank) {
+  const byRank = (extra, most, usual, least) => [
+    ...["interpolate", ["linear"], rank],
+    ...[0, most + extra, 3, usual + extra, 5, least + extra],
+  ];
+  const width = (extra) =>
+    byZoom(
+      ...[6, byRank(0, 1.1, 0.6, 0.3)],
+      ...[12, byRank(0, 2, 1.1, 0.45)],
+      ...[14, byRank(extra / 2, 3, 1.5, 0.7)],
+      ...[18, byRank(extra, 7, 4.5, 2.5)],
+    );
+  const casing = { "line-color": GROUND, "line-width": width(2.6), "line-opacity": 0.55 };
+  const dashed = { "line-color": COLOURS.proposed, "line-width": width(0), "line-dasharray": [1.5, 2] };
+  return [
+    line("casing", "roadstream", casing, of("roads")),
+    line("proposed-casing", "roadstream", casing, of("proposed")),
+    line("roads", "roadstream", { "line-color": statusColour, "line-width": width(0) }, of("roads")),
+    line("proposed", "roadstream", dashed, of("proposed")),
+  ];
+}
 
 export const MARKS = [
   line("change-glow", "changes", {

@@ -4,7 +4,7 @@ import { NavigationControl, ScaleControl } from "./vendor/maplibre-gl.mjs";
 import { requireToken } from "./access.mjs";
 import { keepCredits } from "./credits.mjs";
 import { element, make } from "./dom.mjs";
-import { MARKS, ROADS } from "./layers.mjs";
+import { MARKS, roadLayers } from "./layers.mjs";
 import { createMap, feature } from "./maps.mjs";
 import { select } from "./selection.mjs";
 import { get } from "./server.mjs";
@@ -20,7 +20,7 @@ export async function startOverview() {
   const style = await get("style.json", { names: true });
   const names = style.layers.filter((layer) => layer.type === "symbol");
   for (const { layout } of names) layout["text-offset"] = [0, -1]; // beside the line, which is too thin to hold them
-  const view = await createMap("map", [...ROADS, ...MARKS, ...names]);
+  const view = await createMap("map", [...roadLayers(style.metadata["roadstream:rank"]), ...MARKS, ...names]);
   const { map } = view;
   map.addControl(new NavigationControl({ showCompass: false })).addControl(new ScaleControl());
   keepPlace(map, style);
