@@ -1,7 +1,9 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 TORCH := torch==2.13.0
-MAPLIBRE := maplibre-gl@6.23.1
+# Installed without its pins, which would hold protobuf and ONNX at old releases.
+ROUTER := pyroutelib3==2.0.0
+MAPLIBRE := maplibre-gl@6.24.0
 
 .PHONY: run test lint vendor
 
@@ -26,6 +28,7 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install $(TORCH) -e '.[dev]'
+	$(BIN)/pip install --no-deps $(ROUTER)
 	touch $@ .venv/.run
 
 # mypy and import-linter cannot see through setuptools' package-dir, so they read these links.

@@ -105,7 +105,7 @@ class EmbeddedDatabase:
     def _works_here(self, pid_file: Path) -> bool:
         try:
             return Path("/proc", pid_file.read_text().split()[0], "cwd").samefile(self.data)
-        except (OSError, IndexError):
+        except OSError, IndexError:
             return False
 
     def _stop_orphan(self) -> None:

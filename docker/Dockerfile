@@ -1,5 +1,5 @@
 # Build from the repository's root:  docker build -f docker/Dockerfile -t roadstream .
-FROM python:3.11-slim
+FROM python:3.14-slim
 # rasterio's wheel links against the system's expat.
 RUN apt-get update && apt-get install -y --no-install-recommends libexpat1 && rm -r /var/lib/apt/lists
 COPY . /source

@@ -24,7 +24,7 @@ Address = tuple[str, int, int, int]  # the set, z, x and y
 
 
 @cache
-def matrix_sets() -> dict[str, "morecantile.TileMatrixSet"]:
+def matrix_sets() -> dict[str, morecantile.TileMatrixSet]:
     """Without those that merge tiles near the poles, where there are no roads."""
     import morecantile
 
@@ -32,7 +32,7 @@ def matrix_sets() -> dict[str, "morecantile.TileMatrixSet"]:
     return {name: known[name] for name in (WEB_MERCATOR, *known) if not known[name].is_variable}
 
 
-def matrix_set(name: str) -> "morecantile.TileMatrixSet":
+def matrix_set(name: str) -> morecantile.TileMatrixSet:
     if name not in matrix_sets():
         raise NotFound(f"there is no tile matrix set {name!r}; there are {', '.join(matrix_sets())}")
     return matrix_sets()[name]
@@ -62,7 +62,7 @@ def address(name: str, z: int, x: int, y: int) -> Address:
 
 class _System(NamedTuple):
     srid: int
-    to_degrees: "pyproj.Transformer"
+    to_degrees: pyproj.Transformer
     usable_deg: list[Bounds]  # further out, the projection may fail
     usable: Bounds  # around those, in its own coordinates; further out, its inverse gives nonsense
 
@@ -109,7 +109,10 @@ def _split(west: float, south: float, east: float, north: float) -> list[Bounds]
 
 
 def _common(boxes: list[Bounds], others: list[Bounds]) -> list[Bounds]:
-    parts = (Bounds(*map(max, a[:2], b[:2]), *map(min, a[2:], b[2:])) for a, b in itertools.product(boxes, others))
+    parts = (
+        Bounds(*map(max, a[:2], b[:2], strict=True), *map(min, a[2:], b[2:], strict=True))
+        for a, b in itertools.product(boxes, others)
+    )
     return [part for part in parts if part.left < part.right and part.bottom < part.top]
 
 

@@ -4,7 +4,17 @@ import re
 from pathlib import Path
 
 import platformdirs
-from pydantic import Field, HttpUrl, NonNegativeInt, PositiveInt, Secret, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    Field,
+    HttpUrl,
+    NonNegativeInt,
+    PositiveInt,
+    Secret,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..optimizer.errors import BadInput
@@ -62,7 +72,7 @@ class Settings(BaseSettings):
     def tile_field_names(self) -> list[str]:
         return [name.strip() for name in self.tile_fields.split(",") if name.strip()]
 
-    def for_demo(self) -> "Settings":
+    def for_demo(self) -> Settings:
         """The demo's simulated history stays out of the user's own map, unless they name a home for it."""
         if "home" in self.model_fields_set:
             return self

@@ -3,13 +3,9 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, TypeVar
-
-Key = TypeVar("Key")
-Result = TypeVar("Result")
 
 
-class Batched(Generic[Key, Result]):
+class Batched[Key, Result]:
     """Each caller gets its result from a read that began after its call."""
 
     def __init__(

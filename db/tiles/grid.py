@@ -42,7 +42,7 @@ class Window(NamedTuple):
     cover: tuple[tuple[int, int], ...]  # the tiles of that zoom which hold all that it does
 
     @classmethod
-    def of_tile(cls, z: int, x: int, y: int) -> "Window":
+    def of_tile(cls, z: int, x: int, y: int) -> Window:
         return cls(Bounds.of_tile(z, x, y), MERCATOR, (Bounds(*map(float, reach(z, x, y))),), z, ((x, y),))
 
     @property

@@ -39,7 +39,7 @@ class Tile(NamedTuple):
     changeset: int  # at which it is known to be right
 
     @classmethod
-    def of(cls, data: bytes, changeset: int) -> "Tile":
+    def of(cls, data: bytes, changeset: int) -> Tile:
         digest = hashlib.blake2b(data, digest_size=12).hexdigest().encode()
         return cls(data and igzip.compress(data, 2, mtime=0), digest, changeset)
 

@@ -76,7 +76,7 @@ def revert(
 
 @review.command("list")
 @with_filters
-def list_queue(filters: "Filters", status: Statuses = None, as_json: AsJson = False) -> None:
+def list_queue(filters: Filters, status: Statuses = None, as_json: AsJson = False) -> None:
     """List what awaits review, the surest and longest changes first."""
     from ...db.road_queries import review_queue
     from .. import parsing
@@ -91,7 +91,7 @@ def _add_verdict(verdict: str, help: str) -> None:
     @review.command(verdict, help=help)
     @with_filters
     def give(
-        filters: "Filters",
+        filters: Filters,
         roads: Annotated[
             list[int] | None,
             typer.Argument(min=0, max=2**63 - 1, help="Road ids, in place of filters.", show_default=False),

@@ -50,7 +50,7 @@ def _rounded(scores: Mapping[str, float]) -> dict[str, Any]:
     return {name: None if math.isnan(value) else round(value, 2) for name, value in scores.items()}
 
 
-def _print_json(result: "Evaluation") -> None:
+def _print_json(result: Evaluation) -> None:
     extras = {
         "preset": result.preset,
         "published": _rounded(result.published),
@@ -60,7 +60,7 @@ def _print_json(result: "Evaluation") -> None:
     print(json.dumps(_rounded(result.scores) | {name: value for name, value in extras.items() if value}))
 
 
-def _print_table(result: "Evaluation") -> None:
+def _print_table(result: Evaluation) -> None:
     if result.preset:
         print(f"Preset: {result.preset}")
     if not result.files:

@@ -29,7 +29,7 @@ def _parse(
     captured_to: Annotated[str | None, _option("The latest date of imagery.", "DATE")] = None,
     min_length: Annotated[float | None, _option("In metres.")] = None,
     min_confidence: Annotated[float | None, _option("From 0 to 1.")] = None,
-) -> "Filters":
+) -> Filters:
     from .. import parsing
 
     area = None

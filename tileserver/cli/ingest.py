@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from ...optimizer.imagery.scene import Source
     from ..store import Store
 
-T = TypeVar("T")
 
 # On two CPU cores: see docs/figures.md.
 START_S, IMAGERY_S_PER_KM2, MASK_S_PER_KM2 = 10, 7, 1.2
@@ -61,7 +60,7 @@ def or_exit(good: bool) -> None:
         raise typer.Exit(1)
 
 
-def _each(given: Sequence[str], options: dict[str, Any], check: Callable[["Source"], T]) -> tuple[list[T], bool]:
+def _each[T](given: Sequence[str], options: dict[str, Any], check: Callable[[Source], T]) -> tuple[list[T], bool]:
     """The results for the good files, and whether all were good. Each bad one gets a line."""
     from rich.console import Console
     from rich.progress import track
@@ -81,7 +80,7 @@ def _each(given: Sequence[str], options: dict[str, Any], check: Callable[["Sourc
     return results, len(results) == len(sources)
 
 
-def check_files(given: Sequence[str], **options: Any) -> tuple[list["Delivery"], bool]:
+def check_files(given: Sequence[str], **options: Any) -> tuple[list[Delivery], bool]:
     from ..ingest.files import deliver
 
     return _each(given, options, deliver)
@@ -102,7 +101,7 @@ def _estimate(given: Sequence[str], day: date | None, options: dict[str, Any]) -
     or_exit(all_good)
 
 
-def follow(store: "Store", job: int, *, has_worker: bool = False, notes: bool = True) -> bool:
+def follow(store: Store, job: int, *, has_worker: bool = False, notes: bool = True) -> bool:
     """Show a job's progress, then what it changed. Returns whether it succeeded."""
     from rich.console import Console
     from rich.progress import Progress

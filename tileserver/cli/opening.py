@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def the_store(*, demo: bool = False, device: str | None = None) -> Iterator["Store"]:
+def the_store(*, demo: bool = False, device: str | None = None) -> Iterator[Store]:
     from ..settings import load_settings
     from ..store import open_store
 

@@ -20,7 +20,7 @@ Statuses = Annotated[str | None, typer.Option(help="present, proposed, doubtful,
 
 @with_filters
 def history(
-    filters: "Filters",
+    filters: Filters,
     road: Annotated[int | None, typer.Option(min=0, max=2**63 - 1, help="The story of one road.")] = None,
     summary: Annotated[bool, typer.Option("--summary", help="Kilometres by survey and kind.")] = False,
     as_json: AsJson = False,
@@ -51,7 +51,7 @@ def history(
 
 @with_filters
 def export(
-    filters: "Filters",
+    filters: Filters,
     out: Annotated[
         Path,
         typer.Argument(

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ..store import Store
 
 
-def described(store: "Store", changesets: Sequence[int]) -> str:
+def described(store: Store, changesets: Sequence[int]) -> str:
     from ...db.history import summaries
 
     counts, lengths_m = Counter[str](), Counter[str]()
@@ -24,7 +24,7 @@ def described(store: "Store", changesets: Sequence[int]) -> str:
     )
 
 
-def print_changeset(store: "Store", changeset: int | None) -> None:
+def print_changeset(store: Store, changeset: int | None) -> None:
     print(f"changeset {changeset}: {described(store, [changeset])}" if changeset else "No road changed.")
 
 

@@ -65,7 +65,7 @@ def _follow_parent() -> int:
 
 
 @cache
-def _updater(settings: Settings, conninfo: str) -> "CellUpdater":
+def _updater(settings: Settings, conninfo: str) -> CellUpdater:
     from .cell_update import CellUpdater
 
     keep_freed_memory()
