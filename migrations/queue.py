@@ -11,4 +11,5 @@ def apply_queue_files(*, after: str, through: str) -> None:
     cursor = op.get_bind().connection.cursor()
     for path in sorted(Path(SchemaManager.get_migrations_path()).glob("*.sql")):
         if after < path.name <= through:
-            cursor.execute(path.read_text())
+            # An upgrade is one transaction, in which no index can be built concurrently.
+            cursor.execute(path.read_text().replace(" INDEX CONCURRENTLY ", " INDEX "))
