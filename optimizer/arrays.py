@@ -25,18 +25,6 @@ def sample(image: NDArray[Any], xy_px: Floats, outside: Any) -> NDArray[Any]:
     return np.where(inside, image[row.clip(0, height - 1), column.clip(0, width - 1)], outside)
 
 
-def stamp(shape: tuple[int, ...], xy_px: Floats, radius_px: int) -> Bools:
-    """An image that is true within `radius_px` of any of (P, 2) points."""
-    rows, columns = np.mgrid[-radius_px : radius_px + 1, -radius_px : radius_px + 1]
-    disc = np.column_stack([columns.ravel(), rows.ravel()])
-    disc = disc[norm(disc) <= radius_px + 0.5]
-    pixels = (np.floor(xy_px).astype(int)[:, None] + disc).reshape(-1, 2)
-    pixels = pixels[((pixels >= 0) & (pixels < shape[::-1])).all(1)]
-    image = np.zeros(shape, bool)
-    image[pixels[:, 1], pixels[:, 0]] = True
-    return image
-
-
 def along(line: Floats) -> Floats:
     """The distance along a (P, 2) line to each of its vertices."""
     return np.r_[0, np.cumsum(norm(np.diff(line, axis=0)))]

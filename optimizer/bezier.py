@@ -1,5 +1,7 @@
 """Cubic Bézier curves, as (..., 4, 2) arrays of control points."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .arrays import Floats, Ints, along, norm
@@ -64,10 +66,12 @@ def flatten(curves: Floats, tolerance: Floats | float) -> tuple[Floats, Ints]:
     return _subdivide(curves, np.ceil(np.sqrt(0.75 * bend / tolerance)).astype(int).clip(1))[:2]
 
 
-def resample(line: Floats) -> Floats:
-    """FIT_POINTS evenly spaced points of a (P, 2) polyline."""
-    reached = along(line)
-    return at_distances(line, reached, np.linspace(0, reached[-1], FIT_POINTS))
+def resample(lines: Sequence[Floats]) -> Floats:
+    """(B, FIT_POINTS, 2) evenly spaced points of (P, 2) polylines."""
+    joined, stops = np.concatenate(lines), np.cumsum([len(line) for line in lines])
+    reached = along(joined)
+    distances = np.linspace(reached[np.r_[0, stops[:-1]]], reached[stops - 1], FIT_POINTS, axis=1)
+    return at_distances(joined, reached, distances)
 
 
 def at_distances(line: Floats, reached: Floats, distances: Floats) -> Floats:

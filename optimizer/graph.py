@@ -30,6 +30,11 @@ class BezierGraph:
         """The graph under an affine map of (..., 2) points."""
         return replace(self, xy=transform(self.xy), inner=transform(self.inner))
 
+    def part(self, edges: Ints) -> tuple["BezierGraph", Ints]:
+        """These edges as a graph of their own, and the row here of each of its nodes."""
+        nodes, ends = np.unique(self.ends[edges], return_inverse=True)
+        return BezierGraph(self.xy[nodes], ends.reshape(-1, 2), self.inner[edges], self.width_m[edges]), nodes
+
 
 def graph_of(roads: Sequence[Road]) -> tuple[BezierGraph, Ints]:
     """The roads as a graph, edge for road, and the id of each node."""

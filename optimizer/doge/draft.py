@@ -51,27 +51,28 @@ class Draft(BezierGraph):
     def curve(self, edge: int) -> Floats:
         return np.vstack([self.xy[self.ends[edge, 0]], self.inner[edge], self.xy[self.ends[edge, 1]]])
 
-    def add_node(self, xy: Floats) -> int:
+    def add_nodes(self, xy: Floats) -> Ints:
+        """The rows of (N, 2) new nodes."""
         self.xy = np.vstack([self.xy, xy])
-        return len(self.xy) - 1
+        return np.arange(len(self.xy) - len(xy), len(self.xy))
 
-    def add_edge(self, start: int, end: int, inner: Floats, width_m: float) -> int:
-        self.ends = np.vstack([self.ends, [start, end]])
-        self.inner = np.vstack([self.inner, inner[None]])
-        self.width_m = np.append(self.width_m, width_m)
-        self.alive, self.frozen = np.append(self.alive, True), np.append(self.frozen, False)
-        self.source, self.span = np.append(self.source, NEW), np.vstack([self.span, [0, 1]])
-        return len(self.ends) - 1
+    def add_edges(self, ends: Ints, inner: Floats, width_m: Floats | float) -> None:
+        """Free edges, from their (E, 2) nodes and (E, 2, 2) inner control points."""
+        yes = np.ones(len(ends), bool)
+        self.ends, self.inner = np.concatenate([self.ends, ends]), np.concatenate([self.inner, inner])
+        self.width_m, self.source = np.append(self.width_m, yes * width_m), np.append(self.source, yes * NEW)
+        self.alive, self.frozen = np.append(self.alive, yes), np.append(self.frozen, ~yes)
+        self.span = np.concatenate([self.span, np.outer(yes, [0, 1])])
 
     def _add_part(self, of: int, start: int, end: int, curve: Floats, span: Floats) -> None:
-        part = self.add_edge(start, end, curve[1:3], self.width_m[of])
-        self.frozen[part], self.source[part], self.span[part] = self.frozen[of], self.source[of], span
+        self.add_edges(np.array([[start, end]]), curve[None, 1:3], self.width_m[of])
+        self.frozen[-1], self.source[-1], self.span[-1] = self.frozen[of], self.source[of], span
 
     def split(self, edge: int, t: float) -> int:
         """Cut an edge in two without changing its shape. Returns the node between the parts."""
         curve, (start, end), (low, high) = self.curve(edge), self.ends[edge], self.span[edge]
         head, middle = bezier.section(curve, 0, t), low + t * (high - low)
-        node = self.add_node(head[3])
+        node = int(self.add_nodes(head[3:])[0])
         self._add_part(edge, start, node, head, np.array([low, middle]))
         self._add_part(edge, node, end, bezier.section(curve, t, 1), np.array([middle, high]))
         self.alive[edge] = False
@@ -109,7 +110,8 @@ class Draft(BezierGraph):
         """
         pinned = self.pinned()
         keep, drop = sorted((a, b), key=lambda node: (not pinned[node], node))
-        between = self.alive & np.isin(self.ends, (a, b)).all(1)
+        is_either = (self.ends == a) | (self.ends == b)
+        between = self.alive & is_either[:, 0] & is_either[:, 1]
         if pinned[drop] or drop < len(self.base.xy) or (self.source[between] != NEW).any():
             return False
         self.alive[between] = False
@@ -121,6 +123,4 @@ class Draft(BezierGraph):
 
     def graph(self) -> BezierGraph:
         """What is alive, renumbered."""
-        edges = self.edges
-        nodes, ends = np.unique(self.ends[edges], return_inverse=True)
-        return BezierGraph(self.xy[nodes], ends.reshape(-1, 2), self.inner[edges], self.width_m[edges])
+        return self.part(self.edges)[0]

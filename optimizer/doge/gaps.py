@@ -1,46 +1,89 @@
 """Carry a skeleton's dead ends across gaps in the mask, such as tree crowns and shadows."""
 
-import numpy as np
-from scipy.sparse.csgraph import dijkstra
-from scipy.spatial import KDTree
-from skimage.graph import MCP_Geometric
+import heapq
+import math
 
-from ..arrays import Bools, Floats, Ints, norm
+import numpy as np
+from numba import njit
+
+from ..arrays import Bools, Floats, Ints, sample
 from .settings import DogeSettings
 from .skeleton import Skeleton
 
+HEADING_POINTS = 15
+CRISP = 0.9  # a road that loses this much probability within two pixels really ends; under a tree it fades
+
 
 def bridge_gaps(skeleton: Skeleton, probability: Floats, where: Bools, settings: DogeSettings) -> Skeleton:
-    """Join each dead end among the points `where` to a road ahead, if some path through the probabilities is cheap."""
-    tree, bridged = KDTree(skeleton.xy), skeleton
-    tails = [c for chain in skeleton.chains() for c in (chain, chain[::-1]) if skeleton.degree[c[-1]] == 1]
-    for tail in tails:
+    """Join each dead end among the points `where` to a road ahead, if some path through the probabilities is cheap.
+
+    The points must be pixel centres, in the order of the image's rows.
+    """
+    xy, bridges = skeleton.xy, []
+    across = np.full(len(xy), -1)  # the other end of the bridge at each point
+    for tail in sorted(skeleton.tails, key=len, reverse=True):
         tip = tail[-1]
-        if not where[tip]:
+        if not where[tip] or across[tip] >= 0:
             continue
-        near = np.array(tree.query_ball_point(skeleton.xy[tip], settings.gap_m))
-        heading, towards = skeleton.xy[tip] - skeleton.xy[tail[-15:][0]], skeleton.xy[near] - skeleton.xy[tip]
-        near = near[(towards @ heading > 0.5 * norm(towards) * norm(heading)) & (skeleton.degree[near] > 0)]
-        if not len(near):
-            continue
-        # A road that is already a short drive away needs no second link.
-        drive_m = dijkstra(bridged.matrix, indices=tip, limit=4 * settings.gap_m)[near]
-        goals = near[drive_m > 4 * norm(skeleton.xy[near] - skeleton.xy[tip]) + 20]
-        if len(goals) and (found := _cheapest_path(probability, skeleton.xy[tip], skeleton.xy[goals], settings)):
-            bridged = bridged.extended(tip, found[0], to=goals[found[1]])
-    return bridged
+        rows = np.searchsorted(xy[:, 1], xy[tip, 1] + np.array([-1, 1]) * settings.gap_m)
+        goals = _goals(xy, *skeleton.adjacency, across, tip, *rows, settings.gap_m)
+        heading = xy[tip] - xy[tail[-HEADING_POINTS:][0]]
+        path, goal = _cheapest_path(probability, xy[tip], heading, goals, settings.gap_cost, settings.cone)
+        if goal >= 0:
+            values = sample(probability, np.vstack([xy[tip], path]), np.nan)
+            if not (values[:-2] - values[2:] > CRISP).any():
+                across[tip], across[goal] = goal, tip
+                bridges.append((tip, path, goal))
+    return skeleton.extended(bridges)
 
 
-def _cheapest_path(
-    probability: Floats, start: Floats, goals: Floats, settings: DogeSettings
-) -> tuple[Floats, int] | None:
-    """The points between `start` and the cheapest goal, and which goal that is."""
-    points: Ints = np.vstack([start, goals]).astype(int)[:, ::-1]
-    corner, far = (points.min(0) - 8).clip(0), points.max(0) + 9
-    patch = np.nan_to_num(probability[corner[0] : far[0], corner[1] : far[1]])
-    search, points = MCP_Geometric(-np.log(patch.clip(0.01, 0.8))), points - corner
-    costs = search.find_costs(points[:1], points[1:], find_all_ends=False)[0][tuple(points[1:].T)]
-    best = int(costs.argmin())
-    if costs[best] > settings.gap_cost:
-        return None
-    return (np.array(search.traceback(points[1 + best]))[1:-1] + corner)[:, ::-1] + 0.5, best
+@njit(cache=True, nogil=True)
+def _goals(xy: Floats, starts: Ints, others: Ints, across: Ints, tip: int, first: int, last: int, reach: int) -> Ints:
+    """A window around the tip, with the points worth joining, or -1. One that is a short drive away is not."""
+    drive_m, queue = {tip: 0.0}, [(0.0, tip)]
+    while queue:
+        so_far, point = heapq.heappop(queue)
+        for slot in range(starts[point], starts[point + 1] + (across[point] >= 0)):
+            other = others[slot] if slot < starts[point + 1] else across[point]
+            further = so_far + math.hypot(xy[other, 0] - xy[point, 0], xy[other, 1] - xy[point, 1])
+            if further < drive_m.get(other, 4.0 * reach):
+                drive_m[other] = further
+                heapq.heappush(queue, (further, other))
+    goals = np.full((2 * reach + 1, 2 * reach + 1), -1)
+    for point in range(first, last):
+        right, down = xy[point, 0] - xy[tip, 0], xy[point, 1] - xy[tip, 1]
+        if abs(right) < reach and starts[point + 1] > starts[point]:
+            if drive_m.get(point, np.inf) > 4 * math.hypot(right, down) + 20:
+                goals[reach + int(down), reach + int(right)] = point
+    return goals
+
+
+@njit(cache=True, nogil=True)
+def _cheapest_path(probability: Floats, tip: Floats, heading: Floats, goals: Ints, most: float, cone: float) -> tuple[Floats, int]:
+    """Dijkstra's search within a cone ahead: the points between the tip and the cheapest goal, and that goal or -1."""
+    reach, side, (height, width) = len(goals) // 2, len(goals), probability.shape
+    start = reach * side + reach
+    costs, sources, queue = np.full(side * side, most), np.empty(side * side, np.int64), [(0.0, start)]
+    costs[start], speed = 0, math.hypot(heading[0], heading[1])
+    while queue:
+        cost, at = heapq.heappop(queue)
+        if goals[at // side, at % side] >= 0:
+            path, count, step = np.empty((side * side, 2)), 0, sources[at]
+            while step != start:
+                path[count, 0], path[count, 1] = tip[0] + step % side - reach, tip[1] + step // side - reach
+                count, step = count + 1, sources[step]
+            return path[:count][::-1].copy(), goals[at // side, at % side]
+        if cost > costs[at]:
+            continue
+        for step_y, step_x in ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)):
+            down, right = at // side - reach + step_y, at % side - reach + step_x
+            y, x, away = int(tip[1]) + down, int(tip[0]) + right, math.sqrt(down * down + right * right)
+            is_ahead = right * heading[0] + down * heading[1] > cone * away * speed
+            if is_ahead and away < reach and 0 <= y < height and 0 <= x < width:
+                chance = min(probability[y, x], 0.8) if probability[y, x] > 0.01 else 0.01
+                other = at + step_y * side + step_x
+                further = cost - math.log(chance) * (math.sqrt(2) if step_x and step_y else 1)
+                if further < costs[other]:
+                    costs[other], sources[other] = further, at
+                    heapq.heappush(queue, (further, other))
+    return np.empty((0, 2)), -1

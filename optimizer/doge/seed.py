@@ -19,22 +19,23 @@ def is_regular(curves: Floats, settings: DogeSettings) -> Bools:
 
 def seed(draft: Draft, skeleton: Skeleton, settings: DogeSettings) -> None:
     """Add free edges along the skeleton, cutting each chain until its pieces fit."""
-    nodes: dict[int, int] = {}
-    pieces = skeleton.chains()
+    pieces, ends, inner = skeleton.chains, [], []
     while pieces:
-        curves, errors = bezier.fit(np.array([bezier.resample(skeleton.xy[piece]) for piece in pieces]))
+        lines = [skeleton.xy.take(piece, 0) for piece in pieces]
+        curves, errors = bezier.fit(bezier.resample(lines))
         fits, rest = (errors <= settings.seed_error_m) & is_regular(curves, settings), []
-        for piece, curve, fit in zip(pieces, curves, fits, strict=True):
+        curves[~fits] = bezier.straight(curves[~fits, 0], curves[~fits, 3])
+        for piece, line, curve, fit in zip(pieces, lines, curves, fits, strict=True):
             if not fit and len(piece) > 10:
-                cut = _corner(skeleton.xy[piece])
+                cut = _corner(line)
                 rest += [piece[: cut + 1], piece[cut:]]
             elif piece[0] != piece[-1]:
-                for point in (piece[0], piece[-1]):
-                    if point not in nodes:
-                        nodes[point] = draft.add_node(skeleton.xy[point])
-                inner = (curve if fit else bezier.straight(curve[0], curve[3]))[1:3]
-                draft.add_edge(nodes[piece[0]], nodes[piece[-1]], inner, settings.seed_width_m)
+                ends.append((piece[0], piece[-1]))
+                inner.append(curve[1:3])
         pieces = rest
+    if ends:
+        points, rows = np.unique(ends, return_inverse=True)
+        draft.add_edges(draft.add_nodes(skeleton.xy[points])[rows], np.array(inner), settings.seed_width_m)
 
 
 def _corner(line: Floats) -> int:

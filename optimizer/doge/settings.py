@@ -9,12 +9,29 @@ from ..graph import USUAL_WIDTH_M
 class DogeSettings:
     road_probability: float = 0.3  # τ_seg; under 0.5, since the model hedges beneath trees
 
-    # Seeding
+    # Tracing
+    faint_probability: float = 0.15  # fainter roads are traced too, and then weighed
+    valley_share: float = 0.6  # a line with less than this share of both its sides' probability parts two roads
+    hole_m2: int = 30  # smaller holes in the mask are cars, not traffic islands
+    stub_m: float = 4.0  # the shortest road that leaves the imagery
+    gap_m: int = 60  # the longest gap that a dead end may cross
+    gap_cost: float = 100.0  # summed -log(probability) along the crossing: 22 m of nothing, or 43 m at 0.1
+    cone: float = 0.5
+    odds_range: tuple[float, float] = (0.1, 0.9999)  # a tree says no more against a road than a faint reading
+    usual_odds: float = 3.0  # the most that a metre of ordinary road counts for, in log odds
+    dead_end_m: float = 22.0  # of ordinary road: dead ends with less support are driveways
+    fork_cosine: float = 0.6
+    part_m: float = 3.5
+    sharpen: bool = True
+    weak: float = 0.0
+    detour: float = 3.0
+    detour_m: float = 50.0
     seed_width_m: float = USUAL_WIDTH_M
     seed_error_m: float = 1.5  # above the wobble of a skeleton
-    hole_m2: int = 30  # smaller holes in the mask are cars, not traffic islands
-    gap_m: int = 45  # the longest gap that a dead end may cross
-    gap_cost: float = 75.0  # summed -log(probability) along the crossing: 16 m of nothing, or 30 m at 0.1
+
+    # Warm starts
+    explained_m: float = 7.0  # evidence this near a mapped road is that road
+    overhang_m: float = 128.0  # how far a block's edges may reach into its margin, whose rim lacks context
 
     # DiffAlign: the weights of equation 3 are the paper's
     cover_weight: float = 1.0
@@ -26,13 +43,12 @@ class DogeSettings:
     g1_degrees: float = 45.0  # T_G1: sharper turns are corners
     offset_ratio: float = 0.5  # τ_d: a quarter circle needs 0.28
     rate_m: float = 0.3  # Adam's step
-    rate_decay: float = 0.6  # per round, once the topology has settled
     max_width_m: float = 30.0
 
     # The loop
     max_steps: int = 300  # T_max
     steps_per_round: int = 10  # TopoAdapt runs between rounds: geometry needs a few steps to show what to edit
-    min_gain: float = 0.02  # stop when a round edits nothing and lowers the loss by less than this share
+    min_gain: float = 0.1  # stop when a round lowers the loss, and adds to the edges, by less than this share
 
     # TopoAdapt
     merge_m: float = 4.0  # ε_merge
@@ -45,4 +61,5 @@ class DogeSettings:
     island_m: float = 30.0  # shorter lone pieces are roofs and car parks
     addition_m: float = 16.0  # L, the length of an added edge
     addition_m2: int = 70  # unexplained road needed within L / 2 of an addition
-    explained_m: float = 5.0  # road pixels this near a rendered edge's side are its own
+    addition_probability: float = 0.8
+    verge_m: float = 5.0  # road pixels this near a rendered edge's side are its own

@@ -1,102 +1,136 @@
-"""The skeleton of a road mask, as a graph of pixels."""
+"""Centrelines as a graph of points about a pixel apart."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage, sparse
+from numba import njit
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from skimage.morphology import skeletonize
 
-from ..arrays import Bools, Floats, Ints, norm
-
-
-def fill_holes(mask: Bools, pixels: int) -> Bools:
-    """The mask without its holes of under `pixels`."""
-    holes, _ = ndimage.label(~mask)
-    return mask | (np.bincount(holes.ravel()) < pixels)[holes]
+from ..arrays import Bools, Floats, Ints, along, norm
 
 
 @dataclass(frozen=True)
 class Skeleton:
-    xy: Floats  # (P, 2) pixel centres
+    """Each edit keeps the row numbers of the points."""
+
+    xy: Floats  # (P, 2)
     links: Ints  # (L, 2) rows of `xy`
 
     @classmethod
-    def of(cls, mask: Bools) -> "Skeleton":
-        thin = np.pad(skeletonize(mask), 1)
-        width, flat = thin.shape[1], thin.ravel()
-        pixels = np.flatnonzero(flat)
-        links = []
-        for down, right in ((0, 1), (1, 0), (1, 1), (1, -1)):
-            linked = flat[pixels + down * width + right]
-            if down and right:  # a diagonal beside two straight links would close a triangle
-                linked &= ~flat[pixels + right] & ~flat[pixels + width]
-            others = np.searchsorted(pixels, pixels[linked] + down * width + right)
-            links.append(np.column_stack([np.flatnonzero(linked), others]))
-        return cls(np.column_stack([pixels % width, pixels // width]) - 0.5, np.vstack(links))
-
-    @cached_property
-    def matrix(self) -> sparse.csr_array:
-        """Symmetric, with each link's length."""
-        both = np.vstack([self.links, self.links[:, ::-1]])
-        length = np.maximum(norm(self.xy[both[:, 0]] - self.xy[both[:, 1]]), 1e-6)
-        return sparse.csr_array((length, tuple(both.T)), shape=(len(self.xy),) * 2)
+    def of_pixels(cls, pixels: Ints, width: int) -> "Skeleton":
+        """Link the neighbours among sorted pixels of a flattened image that was padded by one."""
+        steps = np.array([1, width, width + 1, width - 1, -1])[:, None]
+        others = np.searchsorted(pixels, pixels + steps)
+        right, down, down_right, down_left, left = np.r_[pixels, -1][others] == pixels + steps
+        # A diagonal beside two straight links would close a triangle.
+        way, point = np.nonzero([right, down, down_right & ~right & ~down, down_left & ~left & ~down])
+        xy = np.column_stack([pixels % width, pixels // width]) - 0.5
+        return cls(xy, np.column_stack([point, others[way, point]]))
 
     @cached_property
     def degree(self) -> Ints:
-        return np.diff(self.matrix.indptr)
+        return np.bincount(self.links.ravel(), minlength=len(self.xy))
+
+    @cached_property
+    def adjacency(self) -> tuple[Ints, Ints]:
+        """Where each point's neighbours start, and the neighbours."""
+        starts = np.r_[0, np.cumsum(self.degree)]
+        return starts, _neighbours(self.links, starts)
 
     def neighbours(self, point: int) -> Ints:
-        return self.matrix.indices[self.matrix.indptr[point] : self.matrix.indptr[point + 1]]
+        starts, others = self.adjacency
+        return others[starts[point] : starts[point + 1]]
 
     def components(self) -> Ints:
-        return connected_components(self.matrix, directed=False)[1]
+        starts, others = self.adjacency
+        matrix = sparse.csr_array((np.ones(len(others)), others, starts), shape=(len(self.xy),) * 2)
+        return connected_components(matrix, connection="strong")[1]  # the same, and it needs no transpose
 
-    def length(self, chain: Ints) -> float:
-        return float(norm(np.diff(self.xy[chain], axis=0)).sum())
-
-    def only(self, points: Bools) -> "Skeleton":
-        """The links among these points. Row numbers stay."""
-        return Skeleton(self.xy, self.links[points[self.links].all(1)])
-
-    def of_chains(self, chains: list[Ints]) -> "Skeleton":
-        links = [np.column_stack([chain[:-1], chain[1:]]) for chain in chains]
-        return Skeleton(self.xy, np.vstack([self.links[:0], *links]))
-
-    def extended(self, point: int, xy: Floats, to: int | None = None) -> "Skeleton":
-        """With a path from `point` through new points, and on to the point `to`."""
-        path = np.r_[point, len(self.xy) + np.arange(len(xy)), [] if to is None else [to]].astype(int)
-        return Skeleton(np.vstack([self.xy, xy]), np.vstack([self.links, np.column_stack([path[:-1], path[1:]])]))
-
+    @cached_property
     def chains(self) -> list[Ints]:
         """The paths between junctions and ends, and the rings."""
-        starts, others, degree = self.matrix.indptr.tolist(), self.matrix.indices.tolist(), self.degree.tolist()
-        passed, chains = [False] * len(degree), []
-        ends, middles = np.flatnonzero(self.degree != 2), np.flatnonzero(self.degree == 2)
-        for start in np.r_[ends, middles].tolist():
-            if passed[start]:
+        points, stops = _walk(*self.adjacency)
+        return [points[start:stop] for start, stop in zip(stops[:-1].tolist(), stops[1:].tolist(), strict=True)]
+
+    @cached_property
+    def arms(self) -> dict[int, list[Ints]]:
+        """The chains that leave each junction or end."""
+        arms: dict[int, list[Ints]] = {}
+        for chain in self.chains:
+            arms.setdefault(int(chain[0]), []).append(chain)
+            arms.setdefault(int(chain[-1]), []).append(chain[::-1])
+        return arms
+
+    @property
+    def tails(self) -> list[Ints]:
+        """The chain that leads to each dead end."""
+        return [arms[0][::-1] for arms in self.arms.values() if len(arms) == 1]
+
+    def length(self, chain: Ints) -> float:
+        return float(along(self.xy[chain])[-1])
+
+    def shares_m(self) -> Floats:
+        """The length that each point stands for: half of each of its links."""
+        lengths = norm(self.xy.take(self.links[:, 0], 0) - self.xy.take(self.links[:, 1], 0))
+        return np.bincount(self.links.ravel(), lengths.repeat(2) / 2, len(self.xy))
+
+    def only(self, points: Bools) -> "Skeleton":
+        """The links among these points."""
+        return Skeleton(self.xy, self.links.compress(points[self.links[:, 0]] & points[self.links[:, 1]], 0))
+
+    def without(self, paths: list[Ints]) -> "Skeleton":
+        """Without these points."""
+        kept = np.ones(len(self.xy), bool)
+        kept[np.concatenate([np.empty(0, int), *paths])] = False
+        return self.only(kept)
+
+    def of_chains(self, chains: list[Ints]) -> "Skeleton":
+        return Skeleton(self.xy, _links_along(chains))
+
+    def extended(self, paths: list[tuple[int, Floats, int | None]]) -> "Skeleton":
+        """With paths that lead from a point through (N, 2) new ones, and on to another point or to none."""
+        chains, count = [], len(self.xy)
+        for start, xy, end in paths:
+            chains.append(np.array([start, *range(count, count := count + len(xy)), *([] if end is None else [end])]))
+        return Skeleton(np.vstack([self.xy, *(xy for _, xy, _ in paths)]), np.vstack([self.links, _links_along(chains)]))
+
+
+def _links_along(chains: list[Ints]) -> Ints:
+    points = np.concatenate([np.empty(0, int), *chains])
+    crossings = np.cumsum([len(chain) for chain in chains[:-1]], dtype=int) - 1
+    return np.delete(np.column_stack([points[:-1], points[1:]]), crossings, 0)
+
+
+@njit(cache=True, nogil=True)
+def _neighbours(links: Ints, starts: Ints) -> Ints:
+    others, free = np.empty(starts[-1], np.int64), starts.copy()
+    for link in range(len(links)):
+        for side in range(2):
+            others[free[links[link, side]]] = links[link, 1 - side]
+            free[links[link, side]] += 1
+    return others
+
+
+@njit(cache=True, nogil=True)
+def _walk(starts: Ints, others: Ints) -> tuple[Ints, Ints]:
+    """The points of all chains, and where each chain starts and stops among them."""
+    passed = np.zeros(len(starts) - 1, np.bool_)
+    points, stops, size, count = np.empty(len(others), np.int64), np.zeros(len(others) + 1, np.int64), 0, 1
+    for rings in (False, True):
+        for start in range(len(passed)):
+            if passed[start] or (starts[start + 1] - starts[start] == 2) != rings:
                 continue
             passed[start] = True
-            for step in others[starts[start] : starts[start + 1]]:
+            for slot in range(starts[start], starts[start + 1]):
+                step = others[slot]
                 if passed[step]:
                     continue
-                chain = [start, step]
-                while degree[step] == 2 and step != start:
+                points[size], points[size + 1], size = start, step, size + 2
+                while starts[step + 1] - starts[step] == 2 and step != start:
                     passed[step] = True
-                    a, b = others[starts[step] : starts[step] + 2]
-                    step = b if a == chain[-2] else a
-                    chain.append(step)
-                chains.append(np.array(chain))
-        return chains
-
-    def without_spurs(self, length_m: float) -> "Skeleton":
-        return self.of_chains(
-            [c for c in self.chains() if self.degree[c[[0, -1]]].min() > 1 or self.length(c) >= length_m]
-        )
-
-    def without_hooks(self, at_border: Bools, points: int) -> "Skeleton":
-        """Shorten the dead ends among `at_border`. Thinning bends them into a corner of the cut-off road."""
-        hook = (self.degree == 1) & at_border
-        chains = [chain[points * hook[chain[0]] : len(chain) - points * hook[chain[-1]]] for chain in self.chains()]
-        return self.of_chains([chain for chain in chains if len(chain) > 1])
+                    step = others[starts[step]] + others[starts[step] + 1] - points[size - 2]
+                    points[size], size = step, size + 1
+                stops[count], count = size, count + 1
+    return points, stops[:count]

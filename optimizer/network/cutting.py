@@ -80,7 +80,7 @@ def rejoined(head: Road, tail: Road) -> Road | None:
         if head.span[1] != tail.span[0]:
             return None
         line = np.vstack([head.line if head.span[1] % 1 == 0 else head.line[:-1], tail.line[1:]])
-        curve = with_ends(bezier.fit(bezier.resample(line)[None])[0][0], line[0], line[-1])
+        curve = with_ends(bezier.fit(bezier.resample([line]))[0][0], line[0], line[-1])
         return replace(head, to_node=tail.to_node, curve=curve, line=line, span=(head.span[0], tail.span[1]))
     a, b = head.curve, tail.curve
     t = float(norm(a[3] - a[2]) / (norm(a[3] - a[2]) + norm(b[1] - b[0])))

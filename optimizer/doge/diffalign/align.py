@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from ... import bezier
-from ...arrays import Floats
+from ...arrays import Floats, norm, sample
 from ..draft import Draft
 from ..settings import DogeSettings
 from . import priors
@@ -57,10 +57,22 @@ class DiffAlign:
                 shape.clamp_(low, high)
         self._moments[1][:, free] = edges
 
-        draft.xy[moving] = xy.numpy(force=True)[moving]
-        draft.inner[free] = objective.curves(xy, shape)[0].numpy(force=True)[:, 1:3]
+        draft.xy = _restrained(draft, np.where(moving[:, None], xy.numpy(force=True), draft.xy), self.canvas)
+        draft.inner[free] = objective.curves(tensor(draft.xy), shape)[0].numpy(force=True)[:, 1:3]
         draft.width_m[free] = shape.numpy(force=True)[:, 4]
         return loss.item()
+
+
+def _restrained(draft: Draft, xy: Floats, canvas: Canvas) -> Floats:
+    """The nodes' new places, less the moves that no road asked for."""
+    # A mask's round end reaches half a road's width past the centreline's, and draws a dead end out.
+    edges, sides = np.nonzero((draft.degree()[draft.ends] == 1) & (draft.alive & ~draft.frozen)[:, None])
+    tips = draft.ends[edges, sides]
+    heading = draft.xy[tips] - draft.inner[edges, sides]
+    heading /= norm(heading)[:, None] + 1e-9
+    xy[tips] -= heading * ((xy[tips] - draft.xy[tips]) * heading).sum(1, keepdims=True)
+    # Nothing pulls on a node that has left the imagery, so momentum would carry it on.
+    return np.where(sample(canvas.mask, xy, False)[:, None], xy, draft.xy)
 
 
 class _Objective:

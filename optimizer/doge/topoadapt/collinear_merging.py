@@ -23,13 +23,13 @@ def merge_collinear_edges(draft: Draft, settings: DogeSettings) -> int:
         return 0
     pairs, sides, lengths = pairs[wanted], sides[wanted], lengths[wanted]
     points = bezier.evaluate(outward[wanted], np.linspace(0, 1, 24))
-    refits, errors = bezier.fit(np.array([bezier.resample(np.vstack([a[::-1], b[1:]])) for a, b in points]))
-    good, merged = np.flatnonzero((errors <= settings.refit_error_m) & is_regular(refits, settings)), 0
-    for index in good[np.argsort(errors[good], kind="stable")]:
-        pair = pairs[index]
-        start, end = draft.ends[pair, 1 - sides[index]]
-        if draft.alive[pair].all() and start != end:
-            draft.alive[pair] = False
-            draft.add_edge(start, end, refits[index, 1:3], np.average(draft.width_m[pair], weights=lengths[index]))
-            merged += 1
-    return merged
+    refits, errors = bezier.fit(bezier.resample(list(np.hstack([points[:, 0, ::-1], points[:, 1, 1:]]))))
+    good, merged = np.flatnonzero((errors <= settings.refit_error_m) & is_regular(refits, settings)), []
+    ends = draft.ends[pairs, 1 - sides]
+    for index in good[np.argsort(errors[good], kind="stable")].tolist():
+        if draft.alive[pairs[index]].all() and ends[index, 0] != ends[index, 1]:
+            draft.alive[pairs[index]] = False
+            merged.append(index)
+    widths_m = np.average(draft.width_m[pairs], 1, lengths + 1e-9)
+    draft.add_edges(ends[merged], refits[merged, 1:3], widths_m[merged])
+    return len(merged)

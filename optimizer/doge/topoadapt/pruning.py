@@ -18,7 +18,7 @@ def prune_invalid_edges(draft: Draft, settings: DogeSettings) -> int:
     degree = draft.degree()[ends]
     dead_end, attached = degree.min(1) == 1, (degree > 2).any(1) | draft.pinned()[ends].any(1)
     thin = draft.width_m[edges] < settings.min_width_m
-    spur = attached & (bezier.lengths(curves) < settings.spur_m)
+    spur = attached & (bezier.lengths(curves) < settings.stub_m)
 
     middles = bezier.evaluate(curves, np.array([0.5]))[:, 0]
     twins = KDTree(middles).query_pairs(settings.merge_m, output_type="ndarray")

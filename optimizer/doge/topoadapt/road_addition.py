@@ -24,7 +24,7 @@ class RoadAddition:
 
     def __call__(self, draft: Draft) -> int:
         canvas, settings, edges = self._canvas, self._settings, draft.edges
-        widths = draft.width_m[edges] + 2 * settings.explained_m
+        widths = draft.width_m[edges] + 2 * settings.verge_m
         rendered = canvas.render(canvas.tensor(draft.curves[edges]), canvas.tensor(widths)).numpy(force=True)
         unfit = np.flatnonzero(self._untried & (rendered < 0.5))
         xy = np.column_stack(np.divmod(self._pixels[unfit], canvas.mask.shape[1])[::-1]) + 0.5
@@ -37,7 +37,7 @@ class RoadAddition:
             around = tree.query_ball_point(xy[candidate], radius)
             centre, direction = xy[around].mean(0), np.linalg.eigh(np.cov(xy[around].T))[1][:, 1]
             curve = bezier.straight(centre - radius * direction, centre + radius * direction)
-            draft.add_edge(draft.add_node(curve[0]), draft.add_node(curve[3]), curve[1:3], settings.seed_width_m)
+            draft.add_edges(draft.add_nodes(curve[::3])[None], curve[None, 1:3], settings.seed_width_m)
             self._untried[unfit[tree.query_ball_point(centre, 2 * radius)]] = False
             added += 1
         return added

@@ -1,0 +1,112 @@
+"""The steps that visit pixels, compiled. Roads cover a tenth of an image, so most of them visit only the roads."""
+
+import numpy as np
+from numba import njit
+
+from ..arrays import Bools, Floats, Ints
+
+VALLEY_PX = 6  # how far to look for a road on each side
+
+
+def stamp(shape: tuple[int, ...], xy_px: Floats, radius_px: int) -> Bools:
+    """An image that is true within `radius_px` of any of (P, 2) points."""
+    image = np.zeros(shape, bool)
+    halves = np.sqrt((radius_px + 0.5) ** 2 - np.arange(-radius_px, radius_px + 1) ** 2).astype(int)
+    _stamp(image, np.floor(xy_px).astype(int), halves)
+    return image
+
+
+@njit(cache=True, nogil=True)
+def _stamp(image: Bools, centres: Ints, halves: Ints) -> None:
+    height, width = image.shape
+    for point in range(len(centres)):
+        x, top = centres[point, 0], centres[point, 1] - len(halves) // 2
+        for y in range(max(top, 0), min(top + len(halves), height)):
+            for column in range(max(x - halves[y - top], 0), min(x + halves[y - top] + 1, width)):
+                image[y, column] = True
+
+
+@njit(cache=True, nogil=True)
+def carve_valleys(mask: Bools, probability: Floats, share: float) -> None:
+    """Clear the pixels with under `share` of the probability on both sides. They part two carriageways."""
+    height, width = mask.shape
+    for y in range(VALLEY_PX, height - VALLEY_PX):
+        for x in range(VALLEY_PX, width - VALLEY_PX):
+            if mask[y, x] and probability[y, x] < share:
+                rim = probability[y, x] / share
+                for down, right, steps in ((0, 1, VALLEY_PX), (1, 0, VALLEY_PX), (1, 1, 4), (1, -1, 4)):
+                    ahead = behind = False
+                    for step in range(1, steps + 1):
+                        ahead |= probability[y + step * down, x + step * right] > rim
+                        behind |= probability[y - step * down, x - step * right] > rim
+                    if ahead and behind:
+                        mask[y, x] = False
+                        break
+
+
+@njit(cache=True, nogil=True)
+def fill_holes(flat: Bools, width: int, roads: Ints, smallest: int) -> None:
+    """Fill the holes of under `smallest` pixels in a flattened mask with a clear rim, given its true pixels."""
+    hole = np.empty(smallest + 4, np.int64)
+    for road in roads:
+        # A hole's first pixel has road to its left and above it, and none of the hole lies before it.
+        first = road + 1
+        if flat[first] or not flat[first - width]:
+            continue
+        hole[0], flat[first], size, done, is_open = first, True, 1, 0, False
+        while done < size < smallest and not is_open:
+            for step in (-width, -1, 1, width):
+                at = hole[done] + step
+                if at >= len(flat) or (at < first and not flat[at]):
+                    is_open = True
+                elif not flat[at]:
+                    hole[size], flat[at], size = at, True, size + 1
+            done += 1
+        if is_open or size >= smallest:
+            for index in range(size):
+                flat[hole[index]] = False
+
+
+def _removable() -> Bools:
+    """Guo and Hall's two tests (1989), by the byte of a pixel's neighbours, counted anticlockwise from the right."""
+    x = (np.arange(256) >> np.arange(8)[:, None]) % 2 == 1
+    sides, corners, next_sides = x[::2], x[1::2], np.roll(x[::2], -1, 0)
+    neighbours = np.minimum((sides | corners).sum(0), (corners | next_sides).sum(0))
+    simple = ((~sides & (corners | next_sides)).sum(0) == 1) & (neighbours >= 2) & (neighbours <= 3)
+    return simple & ~np.array([(x[1] | x[2] | ~x[7]) & x[0], (x[5] | x[6] | ~x[3]) & x[4]])
+
+
+_REMOVABLE = _removable()
+
+
+@njit(cache=True, nogil=True)
+def thin(flat: Bools, width: int, free: Ints) -> None:
+    """Thin a flattened mask with a clear rim to lines one pixel wide, by removing only `free` pixels."""
+    free, doomed, count, turn, idle = free.copy(), np.empty_like(free), len(free), 0, 0
+    around = (1, 1 - width, -width, -1 - width, -1, width - 1, width, width + 1)
+    while idle < 2:
+        kept = gone = 0
+        for index in range(count):
+            at, code = free[index], 0
+            for bit in range(8):
+                code |= flat[np.uint64(at + around[bit])] << bit
+            goes = _REMOVABLE[turn, code]
+            free[kept] = doomed[gone] = at
+            kept, gone = kept + 1 - goes, gone + goes
+        for index in range(gone):
+            flat[doomed[index]] = False
+        count, turn, idle = kept, 1 - turn, 0 if gone else idle + 1
+
+
+@njit(cache=True, nogil=True)
+def beside_unseen(probability: Floats, roads: Ints) -> Bools:
+    """Which of these pixels of the padded image touch unseen ground, or the image's border."""
+    height, width = probability.shape
+    beside = np.empty(len(roads), np.bool_)
+    for index, road in enumerate(roads):
+        y, x = divmod(np.uint32(road), np.uint32(width + 2))
+        y, x = y - 1, x - 1
+        beside[index] = not (0 < x < width - 1 and 0 < y < height - 1) or np.isnan(
+            probability[y - 1, x] + probability[y, x - 1] + probability[y, x + 1] + probability[y + 1, x]
+        )
+    return beside
