@@ -22,6 +22,10 @@ def in_force(connection: Connection) -> Sequence[Row[*tuple[Any, ...]]]:
     return connection.execute(select(imports).where(imports.c.until.is_(None)).order_by(imports.c.id)).all()
 
 
+def ids_in_force(connection: Connection) -> set[int]:
+    return set(connection.scalars(select(imports.c.id).where(imports.c.until.is_(None))))
+
+
 def field_types(connection: Connection) -> list[dict[str, str]]:
     """Of every edition of every import, since the past can be exported too."""
     return list(connection.scalars(select(imports.c.field_types).order_by(imports.c.id.desc())))

@@ -5,12 +5,13 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
-from .arrays import Bools, Floats, Ints, sample
+from .arrays import Bools, Floats, Ints
 from .grid import Bounds, Grid
 
 COARSE_M = 2.0  # coarser imagery loses streets
@@ -41,10 +42,11 @@ class Evidence:
     grid: Grid
     probability: Floats  # (H, W); NaN is "cannot see"
     picture: Floats | None = None  # (H, W) grey, to compare later captures with; a mask has none
+    rgb: Floats | None = None  # (3, H, W), to measure widths on; it is not stored
 
     def part(self, rows: slice, columns: slice) -> "Evidence":
-        picture = None if self.picture is None else self.picture[rows, columns]
-        return Evidence(self.capture, self.grid.part(rows, columns), self.probability[rows, columns], picture)
+        picture, rgb = (None if image is None else image[..., rows, columns] for image in (self.picture, self.rgb))
+        return Evidence(self.capture, self.grid.part(rows, columns), self.probability[rows, columns], picture, rgb)
 
     def within(self, bounds: Bounds) -> "Evidence":
         """The part inside `bounds`, without unseen borders."""
@@ -55,9 +57,10 @@ class Evidence:
 
     def except_on(self, grid: Grid, pixels: Bools) -> "Evidence":
         """As if it could not see these pixels of another grid."""
-        rows, columns = (np.arange(count) + 0.5 for count in self.grid.shape)
-        centres = grid.to_px(self.grid.to_map(np.stack(np.meshgrid(columns, rows), -1)))
-        return replace(self, probability=np.where(sample(pixels, centres, False), np.nan, self.probability))
+        place, probability = self.grid.slices(grid.bounds), self.probability.copy()
+        if probability[place].size:
+            probability[place][_resampled(pixels, grid, self.grid.part(*place))] = np.nan
+        return replace(self, probability=probability)
 
     def to_bytes(self) -> tuple[bytes, bytes | None]:
         """The probabilities, and the picture at half size."""
@@ -98,17 +101,27 @@ def composite(evidence: Sequence[Evidence], grid: Grid) -> Composite:
         part = grid.part(*place)
         if 0 in part.shape:
             continue
-        # Rows of cells differ a little in pixel size.
-        x, y = piece.grid.to_px(part.to_map(np.array([0.5, 0.5])))
-        down, across = (
-            (start + np.arange(count) * part.step / piece.grid.step).astype(int).clip(0, limit - 1)
-            for start, count, limit in zip((y, x), part.shape, piece.grid.shape, strict=True)
-        )
-        values = piece.probability[down].take(across, 1)
+        values = _resampled(piece.probability, piece.grid, part)
+        wins = ~np.isnan(values)
         yields = np.array([piece.capture.outranks(other.capture) for other in evidence] + [True])
-        wins = yields[owner[place]] & ~np.isnan(values)
-        np.copyto(probability[place], values, where=wins)
-        np.copyto(picture[place], np.nan if piece.picture is None else piece.picture[down].take(across, 1), where=wins)
-        np.copyto(owner[place], index, where=wins)
+        if owner[place].max() >= 0:
+            wins &= yields[owner[place]]
+        where = wins.all() or wins
+        np.copyto(probability[place], values, where=where)
+        grey = np.nan if piece.picture is None else _resampled(piece.picture, piece.grid, part)
+        np.copyto(picture[place], grey, where=where)
+        np.copyto(owner[place], index, where=where)
         np.fmax(highest[place], values, out=highest[place])
     return Composite(probability, picture, owner, highest)
+
+
+def _resampled(image: NDArray[Any], source: Grid, target: Grid) -> NDArray[Any]:
+    """The nearest pixels. Rows of cells differ a little in pixel size; within a row, this is a view."""
+    first = source.to_px(target.to_map(np.array([0.5, 0.5])))[::-1]
+    down, across = (
+        (start + np.arange(count) * target.step / source.step).astype(int).clip(0, limit - 1)
+        for start, count, limit in zip(first, target.shape, source.shape, strict=True)
+    )
+    if all((np.diff(axis) == 1).all() for axis in (down, across)):
+        return image[down[0] : down[-1] + 1, across[0] : across[-1] + 1]
+    return image[down].take(across, 1)

@@ -1,6 +1,7 @@
 """From scenes to evidence."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
@@ -30,15 +31,11 @@ def observe(
         reopened = (owner == -2) & ndimage.maximum_filter(seen, 2 * REOPENED_M + 1)
         seen = (owner != -1) & ndimage.maximum_filter(seen, 2 * CONTEXT_M + 1)
         owner = np.where(reopened, ndimage.maximum_filter(owner, 2 * REOPENED_M + 1), owner)
-    if sent[0][1].source.is_mask:
-        probability, picture = image[0], None
-    else:
-        # Even a road that shows at a cloud's rim is too often misdrawn, and a later capture would not move it.
-        probability = np.where(visibility.obscured(image, seen), np.nan, segment(image, seen))
-        picture = image.mean(0)
-    pieces = []
+    is_mask = sent[0][1].source.is_mask
+    probability = image[0] if is_mask else segment(image, seen & ~visibility.obscured(image, seen))
+    whole, pieces = Evidence(sent[0][0], grid, probability, *(() if is_mask else (image.mean(0), image))), []
     for index, (capture, scene) in enumerate(sent):
         place = grid.slices(Bounds.around(scene.footprint.boxes).grown((REOPENED_M + 1) * grid.step))
         own = np.where(owner[place] == index, probability[place], np.nan)
-        pieces.append(Evidence(capture, grid.part(*place), own, None if picture is None else picture[place]))
+        pieces.append(replace(whole.part(*place), capture=capture, probability=own))
     return pieces, reopened

@@ -10,7 +10,7 @@ WHITE, PALE = 0.7, 0.55  # the darkest channel of thick cloud, and of its rim
 TINT, WARMTH = 0.12, 0.02  # the most that a cloud's channels differ by, and that its red exceeds its blue
 SMOOTH, HAZY = 0.008, 0.04  # texture, as a standard deviation; open ground with a road on it has more
 SMALLEST_M2, SMOOTH_SHARE = 3000, 0.25  # smaller white patches are roofs
-RIM_M = 24  # the model needs to see this much around a road
+RIM_M = 24  # a road nearer to a cloud is too often misdrawn, and a later capture would not move it
 SHADE, SHADOW_REACH_M = 0.6, 1000  # shadow: this share of the clear ground's brightness, this near a cloud
 
 

@@ -37,7 +37,7 @@ def test_equation_2_inverts(curves):
 
 def test_fitting_recovers_a_gentle_curve(curves):
     gentle = bezier.straight(np.zeros((30, 2)), np.full((30, 2), 150.0)) + curves / 8
-    fitted, errors = bezier.fit(np.array([bezier.resample(line) for line in bezier.evaluate(gentle, T)]))
+    fitted, errors = bezier.fit(bezier.resample(list(bezier.evaluate(gentle, T))))
     gaps = shapely.hausdorff_distance(*(shapely.linestrings(bezier.evaluate(c, T)) for c in (gentle, fitted)))
     assert gaps.max() < 0.5
     assert errors.max() < 0.5

@@ -25,9 +25,9 @@ SETTINGS = DogeSettings()
 def add(draft, *lines, width_m=7.0):
     for line in lines:
         points = np.array(line, float)
-        nodes = [draft.add_node(point) for point in points]
-        for index in range(len(points) - 1):
-            draft.add_edge(*nodes[index : index + 2], bezier.straight(*points[index : index + 2])[1:3], width_m)
+        nodes = draft.add_nodes(points)
+        inner = bezier.straight(points[:-1], points[1:])[:, 1:3]
+        draft.add_edges(np.column_stack([nodes[:-1], nodes[1:]]), inner, width_m)
     return draft
 
 
@@ -43,8 +43,9 @@ def lines_of(draft):
     return shapely.linestrings(bezier.evaluate(draft.graph().curves, np.linspace(0, 1, 50)))
 
 
-def image_of(lines):
-    return draw(lines, (0, 0, 200, 200))[::-1].copy()
+def fit(draft, lines, may_add=False):
+    target = (draw(lines, (0, 0, 200, 200))[::-1].ravel() / (2 * SETTINGS.road_probability)).clip(0, 1)
+    return optimize(draft, np.ones((200, 200), bool), target, np.full((200, 200), may_add), SETTINGS)
 
 
 def test_losses_have_the_papers_values():
@@ -98,8 +99,8 @@ def test_collinear_edges_merge_but_corners_and_stored_edges_do_not():
 
 def test_pruning_takes_spurs_thin_edges_twins_and_fragments_but_nothing_stored():
     draft = add(stored([(0, 150), (6, 150)]), [(0, 0), (50, 0), (100, 0)], [(0, 50), (20, 50)])
-    draft.add_edge(3, draft.add_node(np.array([50.0, 8])), np.array([[50.0, 3], [50, 6]]), 7)
-    draft.add_edge(*draft.ends[1], draft.inner[1] + 1, 7)
+    (tip,) = draft.add_nodes(np.array([[50.0, 3]]))
+    draft.add_edges(np.array([[3, tip], draft.ends[1]]), np.array([[[50, 1], [50, 2]], draft.inner[1] + 1]), 7)
     add(draft, [(0, 100), (90, 100)], width_m=1)
     assert prune_invalid_edges(draft, SETTINGS) == 3
     assert prune_fragments(draft, SETTINGS) == 1
@@ -109,7 +110,7 @@ def test_pruning_takes_spurs_thin_edges_twins_and_fragments_but_nothing_stored()
 def test_diffalign_bends_an_edge_onto_a_curved_road_and_stops_early():
     road = bezier.evaluate(np.array([[20, 100], [70, 107], [130, 107], [180, 100.0]]), np.linspace(0, 1, 50))
     draft = add(Draft(), [(25, 102), (175, 100)], width_m=6)
-    steps = optimize(draft, image_of([road]), np.zeros((200, 200), bool), SETTINGS)
+    steps = fit(draft, [road])
     assert_matches(lines_of(draft), [road], within_m=0.7)
     assert draft.graph().width_m == pytest.approx(8, abs=1)
     assert steps < SETTINGS.max_steps
@@ -117,7 +118,7 @@ def test_diffalign_bends_an_edge_onto_a_curved_road_and_stops_early():
 
 def test_road_addition_grows_a_network_from_nothing():
     truth, draft = [[(20, 60), (180, 60)], [(90, 60), (120, 180)]], Draft()
-    optimize(draft, image_of(truth), np.ones((200, 200), bool), SETTINGS)
+    fit(draft, truth, may_add=True)
     assert_matches(lines_of(draft), truth)
     assert [degree for degree in degrees(draft) if degree != 2] == [1, 1, 1, 3]
     assert len(draft.edges) <= 5
@@ -125,6 +126,6 @@ def test_road_addition_grows_a_network_from_nothing():
 
 def test_frozen_edges_stay_put_however_the_evidence_pulls():
     draft = add(stored([(20, 57), (180, 57)]), [(100, 62), (100, 170)])
-    optimize(draft, image_of([[(20, 60), (180, 60)], [(100, 60), (100, 180)]]), np.zeros((200, 200), bool), SETTINGS)
+    fit(draft, [[(20, 60), (180, 60)], [(100, 60), (100, 180)]])
     np.testing.assert_allclose(draft.curves[draft.alive & draft.frozen][..., 1], 57)
     assert degrees(draft) == [1, 1, 1, 3]

@@ -43,7 +43,7 @@ def test_metres_mean_the_same_everywhere(store, tmp_path, lon, lat):
     ground = Ground(lon, lat)
     ingest(store, ground.mask(tmp_path / "a.tif", GRID))
     assert_matches(ground.lines(roads(store)), GRID)
-    assert np.median([road["properties"]["width_m"] for road in roads(store)]) == pytest.approx(8, abs=1)
+    assert {road["properties"]["width_m"] for road in roads(store)} == {None}  # a mask shows no paving
 
 
 def test_roads_stop_at_the_antimeridian_and_go_on_beyond_it(store, tmp_path):

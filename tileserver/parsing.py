@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 import numpy as np
+import pyproj
 import shapely
 
 from ..db.filters import Filters, Moment
@@ -82,6 +83,13 @@ def bands(text: str | None) -> tuple[int, ...] | None:
     if not re.fullmatch(r"\s*[0-9]{1,3}(\s*[, ]\s*[0-9]{1,3}){2}\s*", text):
         raise BadInput(f"bands: {text!r} is not the numbers of the red, green and blue bands, such as 3,2,1")
     return tuple(map(int, re.findall(r"[0-9]+", text)))
+
+
+def crs(text: str | None) -> pyproj.CRS | None:
+    try:
+        return pyproj.CRS(text) if text else None
+    except pyproj.exceptions.CRSError:
+        raise BadInput(f"--crs: {text!r} is not a known coordinate system, such as EPSG:2249") from None
 
 
 def ids(name: str, text: str | None) -> list[int] | None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from .. import bezier
 from ..arrays import Bools, Floats, Ints
-from ..graph import BezierGraph
+from ..graph import USUAL_WIDTH_M, BezierGraph
 
 NEW = -1
 
@@ -17,8 +17,9 @@ class Draft(BezierGraph):
 
     def __init__(self, base: BezierGraph | None = None) -> None:
         self.base = base = base or BezierGraph()
-        super().__init__(base.xy.copy(), base.ends.copy(), base.inner.copy(), base.width_m.copy())
         count = len(base.ends)
+        # Here a width is that of the band in the road probabilities, not that of the paving.
+        super().__init__(base.xy.copy(), base.ends.copy(), base.inner.copy(), np.full(count, USUAL_WIDTH_M))
         self.alive: Bools = np.ones(count, bool)
         self.frozen: Bools = np.ones(count, bool)
         self.sealed: Bools = np.zeros(count, bool)  # edges of `base` that may not even be split
@@ -123,4 +124,4 @@ class Draft(BezierGraph):
 
     def graph(self) -> BezierGraph:
         """What is alive, renumbered."""
-        return self.part(self.edges)[0]
+        return self.part(self.edges)

@@ -59,7 +59,9 @@ def _goals(xy: Floats, starts: Ints, others: Ints, across: Ints, tip: int, first
 
 
 @njit(cache=True, nogil=True)
-def _cheapest_path(probability: Floats, tip: Floats, heading: Floats, goals: Ints, most: float, cone: float) -> tuple[Floats, int]:
+def _cheapest_path(
+    probability: Floats, tip: Floats, heading: Floats, goals: Ints, most: float, cone: float
+) -> tuple[Floats, int]:
     """Dijkstra's search within a cone ahead: the points between the tip and the cheapest goal, and that goal or -1."""
     reach, side, (height, width) = len(goals) // 2, len(goals), probability.shape
     start = reach * side + reach

@@ -67,7 +67,10 @@ def grow(
 ) -> None:
     """Seed the additions, and fit them and the draft's free edges. Road addition starts edges only on `may_add`."""
     added_xy, shape = additions.xy[additions.degree > 0], probability.shape
-    pixels = stamp(shape, np.vstack([added_xy, bezier.points_along(draft.curves[draft.free_edges], 1.0)[0]]), PULL_M)
+    pixels = stamp(shape, added_xy, PULL_M)
+    if len(draft.free_edges):  # a mapped road is freed because it lies elsewhere now
+        freed_xy = bezier.points_along(draft.curves[draft.free_edges], 1.0)[0]
+        pixels |= stamp(shape, freed_xy, round(PULL_M + settings.explained_m))
     pixels |= may_add & (probability > settings.addition_probability)
     pixels &= ~np.isnan(probability)
     # The L2 optimum puts a road's side where the target is one half: make that the road threshold.

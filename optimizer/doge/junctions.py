@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, norm, ring, sample
+from ..arrays import Bools, Floats, Ints, norm, sample
 from .settings import DogeSettings
 from .skeleton import Skeleton
 
@@ -31,7 +31,7 @@ def sharpen(skeleton: Skeleton, exits: Bools, probability: Floats, settings: Dog
             meeting = _meeting(*_tangent(xy, prongs[0]), *_tangent(xy, prongs[1]))
             if meeting is None:
                 continue
-            if leaves and np.isnan(ring(probability, meeting[None], settings.part_m, np.nan)).any():
+            if leaves and np.isnan(sample(probability, meeting, np.nan)):
                 dropped = stem
                 new = _parted(xy, [prong[BENT] for prong in prongs], meeting, probability, settings)
             else:

@@ -21,7 +21,6 @@ class DogeSettings:
     usual_odds: float = 3.0  # the most that a metre of ordinary road counts for, in log odds
     dead_end_m: float = 22.0  # of ordinary road: dead ends with less support are driveways
     fork_cosine: float = 0.6
-    part_m: float = 3.5
     sharpen: bool = True
     weak: float = 0.0
     detour: float = 3.0
@@ -57,7 +56,7 @@ class DogeSettings:
     refit_error_m: float = 1.0
     max_length_m: float = 240.0  # 250 m on the ground, whatever Mercator's distortion within a cell
     min_width_m: float = 1.5
-    spur_m: float = 12.0  # shorter dead ends are bulges of the mask
+    spur_m: float = 8.0  # shorter dead ends are bulges of the mask
     island_m: float = 30.0  # shorter lone pieces are roofs and car parks
     addition_m: float = 16.0  # L, the length of an added edge
     addition_m2: int = 70  # unexplained road needed within L / 2 of an addition

@@ -94,7 +94,9 @@ class Skeleton:
         chains, count = [], len(self.xy)
         for start, xy, end in paths:
             chains.append(np.array([start, *range(count, count := count + len(xy)), *([] if end is None else [end])]))
-        return Skeleton(np.vstack([self.xy, *(xy for _, xy, _ in paths)]), np.vstack([self.links, _links_along(chains)]))
+        return Skeleton(
+            np.vstack([self.xy, *(xy for _, xy, _ in paths)]), np.vstack([self.links, _links_along(chains)])
+        )
 
 
 def _links_along(chains: list[Ints]) -> Ints:

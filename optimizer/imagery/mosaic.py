@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy  # loads `ndimage` at first use, which a server of tiles is spared
 from rasterio import warp
-from rasterio.enums import ColorInterp, Resampling
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.io import DatasetReader
 from rasterio.transform import Affine
 from rasterio.windows import Window
@@ -49,7 +49,7 @@ def _warp(scene: Scene, grid: Grid) -> tuple[Floats, Bools]:
         if size.min() <= 0:
             return warped[:-1], warped[-1] > 0
         width, height = np.ceil(size / shrink).astype(int).tolist()
-        values, seen = _read(scene, dataset, Window(*first.tolist(), *size.tolist()), (height, width), shrink)
+        values, seen = read_window(scene, dataset, Window(*first.tolist(), *size.tolist()), (height, width))
     place = {
         "src_crs": crs,
         "src_transform": transform @ Affine.translation(*first) @ Affine.scale(size[0] / width, size[1] / height),
@@ -62,9 +62,8 @@ def _warp(scene: Scene, grid: Grid) -> tuple[Floats, Bools]:
     return warped[:-1].clip(0, 1), warped[-1] > 0
 
 
-def _read(
-    scene: Scene, dataset: DatasetReader, window: Window, shape: tuple[int, int], shrink: int
-) -> tuple[Floats, Bools]:
+def read_window(scene: Scene, dataset: DatasetReader, window: Window, shape: tuple[int, int]) -> tuple[Floats, Bools]:
+    """A part of the file, reduced to `shape`: (channels, H, W) values in [0, 1], and which were seen."""
     tones = scene.tones
     paletted = dataset.colorinterp[0] == ColorInterp.palette and not scene.source.is_mask
     resampling = Resampling.nearest if paletted else Resampling.average
@@ -72,17 +71,22 @@ def _read(
     if paletted:
         colours = dataset.colormap(1)
         values = np.array([colours[entry][:3] for entry in range(len(colours))], "float32").T[:, values[0].astype(int)]
-    blank = ~np.isfinite(values).all(0)
+    blank = np.zeros(shape, bool) if dataset.dtypes[0] == "uint8" else ~np.isfinite(values).all(0)
+    has_mask = MaskFlags.all_valid not in dataset.mask_flag_enums[0]
     if scene.source.is_mask:
         # Masks are often saved with 0 as no-data, to draw them over a map. That 0 still means no road.
-        if dataset.nodata != 0:
+        if has_mask and dataset.nodata != 0:
             blank |= dataset.read_masks(1, window=window, out_shape=shape) == 0
     else:
-        if not tones.ignore_mask:
+        if has_mask and not tones.ignore_mask:
             blank |= ~dataset.read_masks(tones.bands, window=window, out_shape=shape).any(0)
         blank |= (values == 0).all(0) | (values == 255).all(0)  # unmarked collars
-        patches, _ = scipy.ndimage.label(blank)
-        blank &= (np.bincount(patches.ravel()) * (shrink * scene.footprint.resolution_m) ** 2 > SPECK_M2)[patches]
+        patches = scipy.ndimage.label(blank)[0][blank]
+        pixel_m = scene.footprint.resolution_m * window.width / shape[1]
+        blank[blank] = (np.bincount(patches) * pixel_m**2 > SPECK_M2)[patches]
     low, high = (np.array(bound, "float32")[:, None, None] for bound in (tones.low, tones.high))
-    values = ((np.nan_to_num(values) - low) / (high - low)).clip(0, 1) ** tones.gamma
-    return values * ~blank, ~blank
+    values -= low
+    values /= high - low
+    np.copyto(values, 0, where=blank)
+    np.fmin(np.fmax(values, 0, out=values), 1, out=values)  # unlike `clip`, this leaves no NaN
+    return values if tones.gamma == 1 else values**tones.gamma, ~blank

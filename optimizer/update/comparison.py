@@ -10,6 +10,7 @@ from .. import visibility
 from ..arrays import Bools, Floats, Ints, ring, sample
 from ..evidence import Evidence, composite
 from ..grid import Grid
+from ..width import measure_widths
 from .likeness import Likeness
 from .rules import Rules
 
@@ -21,7 +22,7 @@ class Comparison:
 
     def __init__(self, shown: Sequence[Evidence], earlier: Sequence[Evidence], grid: Grid, rules: Rules) -> None:
         now, before = composite(shown, grid), composite(earlier, grid)
-        self._owner, self._captures = now.owner, [piece.capture for piece in shown]
+        self._owner, self._shown, self._grid = now.owner, shown, grid
         self.likeness = Likeness(now.picture, before.picture, rules)
         self.dimmed, was_dimmed = self.likeness.dimmed()
         self.now = visibility.without(now.probability, self.dimmed, rules.doge.road_probability)
@@ -56,6 +57,17 @@ class Comparison:
         """Whether both captures show the ground around each point. Without that, the model's word is not sure."""
         return ~(self.near_unseen(self.now, xy_px, CONTEXT_M) | self.near_unseen(self.before, xy_px, CONTEXT_M))
 
+    def widths_m(self, curves: Floats) -> Floats:
+        """Of (E, 4, 2) roads, from the new imagery. NaN where it does not show them."""
+        pictured = [piece for piece in self._shown if piece.rgb is not None]
+        if not pictured:
+            return np.full(len(curves), np.nan)
+        rgb = np.zeros((3, *self._grid.shape), "float32")
+        for piece in pictured:
+            part, place = piece.part(*piece.grid.slices(self._grid.bounds)), self._grid.slices(piece.grid.bounds)
+            np.copyto(rgb[:, *place], part.rgb, where=self.seen[place] & ~np.isnan(part.probability))
+        return measure_widths(rgb, curves)
+
     def piece_at(self, xy_px: Floats) -> int:
         """The index of the new evidence that shows most of these points, or else the nearest ground."""
         owners: Ints = sample(self._owner, xy_px, -1)
@@ -65,7 +77,7 @@ class Comparison:
         return int(np.bincount(owners[owners >= 0]).argmax())
 
     def capture_at(self, xy_px: Floats) -> int:
-        return self._captures[self.piece_at(xy_px)].id
+        return self._shown[self.piece_at(xy_px)].capture.id
 
     def date_at(self, xy_px: Floats) -> date | None:
-        return self._captures[self.piece_at(xy_px)].captured
+        return self._shown[self.piece_at(xy_px)].capture.captured

@@ -113,7 +113,7 @@ def settle(
         capture, day = view.capture_at(at.xy[points]), view.date_at(at.xy[points])
         if capture == road.doubted_by:
             continue
-        if at.present[points].mean() >= 0.6:
+        if at.present[points].mean() >= rules.settling_share:
             support = round(float(np.nanmean(at.now[points])), 2) if road.origin == Origin.IMAGERY else 1.0
             edit.put(
                 replace(road, status=Status.PRESENT, confidence=support, doubted_by=None),
@@ -122,7 +122,10 @@ def settle(
                 capture,
             )
         elif road.origin == Origin.IMAGERY and day and road.doubted_by:
-            if at.absent[points].mean() >= 0.6 and (day - doubt_dates[road.doubted_by]).days >= rules.removal_days:
+            if (
+                at.absent[points].mean() >= rules.settling_share
+                and (day - doubt_dates[road.doubted_by]).days >= rules.removal_days
+            ):
                 edit.remove(road.id, Kind.REMOVED, "absent", capture)
                 bereft |= set(road.nodes)
     return bereft

@@ -55,14 +55,19 @@ def apply_draft(
 
     new = np.flatnonzero(draft.alive & (draft.source == NEW))
     node_ids |= {node: edit.new_id() for node in np.unique(draft.ends[new]).tolist() if node not in node_ids}
-    for edge in new.tolist():
+    for edge, width_m in zip(new.tolist(), view.widths_m(draft.curves[new]).round(1).tolist(), strict=True):
         along, (start, end) = points(edge), draft.ends[edge].tolist()
-        width_m, confidence = (
-            round(float(draft.width_m[edge]), 1),
-            float(np.nan_to_num(sample(view.latest, along, np.nan)).mean()),
-        )
+        confidence = float(np.nan_to_num(sample(view.latest, along, np.nan)).mean())
         status = Status.PROPOSED if sample(needs_review, along, False).any() else Status.PRESENT
-        road = Road(edit.new_id(), node_ids[start], node_ids[end], curve(edge), width_m, round(confidence, 2), status)
+        road = Road(
+            edit.new_id(),
+            node_ids[start],
+            node_ids[end],
+            curve(edge),
+            width_m if width_m > 0 else None,
+            round(confidence, 2),
+            status,
+        )
         # A road is new if an earlier capture saw most of its ground, and no road there.
         was_bare = sample(view.before, along, np.nan) < rules.doge.road_probability
         edit.put(road, Kind.ADDED, "new" if was_bare.mean() > 0.5 else "unmapped", view.capture_at(along))

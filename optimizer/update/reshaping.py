@@ -15,7 +15,7 @@ def moved_edges(curves: Floats, view: Comparison, rules: Rules) -> Bools:
     xy, edge, t = xy[left], edge[left], t[left]
     heading = bezier.velocity(curves[edge], t[:, None])[:, 0]
     normal = heading[:, ::-1] * (-1, 1) / norm(heading)[:, None]
-    beside = xy[:, None] + np.arange(-rules.explained_m, rules.explained_m + 1)[:, None] * normal[:, None]
+    beside = xy[:, None] + np.arange(-rules.doge.explained_m, rules.doge.explained_m + 1)[:, None] * normal[:, None]
     arrived = (sample(view.now, beside, np.nan) >= rules.sure) & (
         sample(view.before, beside, np.nan) < rules.left_behind
     )

@@ -25,8 +25,7 @@ class Rules:
     dimmed: float = 0.6  # with less than this share of the other capture's contrast, a capture cannot see
 
     # Additions
-    explained_m: float = 7.0  # evidence this near a stored road is that road
-    misdrawn_m: float = 15.0  # and this near an imported line that has no evidence of its own
+    misdrawn_m: float = 15.0  # evidence this near an imported line that has none of its own is that road
     proposed_m: float = 65.0  # the sure stretch that is worth a review, on an import's first capture
     overlooked_m: float = 80.0  # and that adds a road which two captures show and the map lacks
     link_m: float = 60.0  # how far weaker evidence may carry a new street to the network
@@ -35,10 +34,8 @@ class Rules:
     # Doubts
     gone: float = 0.1  # looser than `absent`: a demolished road leaves a trace, and a doubt removes nothing
     present: float = 0.5  # enough to clear a doubt
+    settling_share: float = 0.6  # of a doubtful road, that must be present to clear it or absent to remove it
     removal_days: int = 30
 
     # Reshaping
     left_behind: float = 0.3  # the stored line is off the road below this
-
-    # Cells
-    overhang_m: float = 128.0  # how far a cell's edges may reach into its margin, whose rim lacks context

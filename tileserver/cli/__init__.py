@@ -8,7 +8,7 @@ import sys
 import typer
 
 from ...optimizer.errors import RoadstreamError
-from . import admin, edits, evaluation, ingest, queries, run, training
+from . import admin, edits, evaluation, extraction, ingest, queries, run, training
 
 app = typer.Typer(
     help="Keep a road map current from imagery, and serve it as vector tiles with a history.",
@@ -23,6 +23,8 @@ for command in (
     ingest.ingest,
     queries.history,
     queries.export,
+    extraction.extract,
+    extraction.segment,
     evaluation.evaluate,
     training.train,
     admin.status,

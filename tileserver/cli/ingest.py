@@ -10,7 +10,8 @@ import typer
 
 from ...optimizer.errors import BadInput
 from .opening import the_store
-from .reporting import described
+from .options import Bands, Imagery, IsMask
+from .reporting import described, progress_bar
 
 if TYPE_CHECKING:
     from ...db.captures import Delivery
@@ -23,15 +24,15 @@ START_S, IMAGERY_S_PER_KM2, MASK_S_PER_KM2 = 10, 7, 1.2
 
 
 def ingest(
-    imagery: Annotated[list[str], typer.Argument(help="Files, folders or URLs.", show_default=False)],
+    imagery: Imagery,
     captured: Annotated[
         str | None, typer.Option(metavar="DATE", help="When the imagery was taken, as 2026-05-31.")
     ] = None,
     survey: Annotated[
         str | None, typer.Option(metavar="NAME", help="The flight or delivery that it belongs to.")
     ] = None,
-    mask: Annotated[bool, typer.Option("--mask", help="The files hold road probabilities, not imagery.")] = False,
-    bands: Annotated[str | None, typer.Option(metavar="R,G,B", help="The red, green and blue bands, from 1.")] = None,
+    mask: IsMask = False,
+    bands: Bands = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only give the area, date and expected time.")] = False,
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Only queue the job, for a worker to take.")] = False,
 ) -> None:
@@ -65,7 +66,7 @@ def _each[T](given: Sequence[str], options: dict[str, Any], check: Callable[[Sou
     from rich.console import Console
     from rich.progress import track
 
-    from ..ingest.files import find_sources
+    from ...optimizer.imagery.finding import find_sources
 
     sources, results = list(find_sources(given)), []
     for source in track(
@@ -103,14 +104,10 @@ def _estimate(given: Sequence[str], day: date | None, options: dict[str, Any]) -
 
 def follow(store: Store, job: int, *, has_worker: bool = False, notes: bool = True) -> bool:
     """Show a job's progress, then what it changed. Returns whether it succeeded."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from ..ingest.worker import wait_for
 
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        bar = progress.add_task(f"Job {job}", total=1)
-        done = wait_for(store, job, lambda state: progress.update(bar, completed=state.progress), has_worker=has_worker)
+    with progress_bar(f"Job {job}") as progress:
+        done = wait_for(store, job, lambda state: progress(state.progress), has_worker=has_worker)
     for note in done.notes if notes else ():
         print(note)
     if done.changesets or not done.reason:

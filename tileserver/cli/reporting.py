@@ -4,7 +4,8 @@ import itertools
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -44,3 +45,14 @@ def print_features(features: Iterable[str], widths: Mapping[str, int], as_json: 
         sys.stdout.writelines(feature_collection(features))
     else:
         print_rows(widths, ({"road": feature["id"]} | feature["properties"] for feature in map(json.loads, features)))
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """Takes the share that is done, and shows it on a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        bar = progress.add_task(title, total=1)
+        yield lambda share: progress.update(bar, completed=share)

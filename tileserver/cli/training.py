@@ -10,7 +10,6 @@ from ...optimizer.errors import BadInput
 from .opening import the_store
 
 if TYPE_CHECKING:
-    from ...optimizer.imagery.scene import Source
     from ...optimizer.training.reading import Centrelines, LabelRasters, Picture
 
 VECTOR_SUFFIXES = (".geojson", ".gpkg", ".shp", ".fgb", ".parquet")
@@ -40,6 +39,7 @@ def train(
     from rich.console import Console
     from rich.progress import Progress, TaskID
 
+    from ...optimizer.imagery.finding import all_sources
     from ...optimizer.training.reading import Picture, is_label
     from ...optimizer.training.run import Run
     from .. import parsing
@@ -51,7 +51,7 @@ def train(
         raise BadInput("--from-map: give either this or --labels")
     pictures = [
         Picture(source.location, source.name, bands=parsing.bands(bands), pixel_m=resolution)
-        for source in _rasters(imagery)
+        for source in all_sources(imagery)
         if not is_label(source)
     ]
     known = _labels(labels) if labels else _stored_map(pictures) if from_map else None
@@ -68,18 +68,7 @@ def train(
     print(f"{summary}\nReport: {run.report}\nTo use it: ROADSTREAM_MODEL={out}")
 
 
-def _rasters(given: list[str]) -> list[Source]:
-    from ..ingest.files import find_sources
-
-    sources = []
-    for source in find_sources(given):
-        if isinstance(source, BadInput):
-            raise source
-        sources.append(source)
-    return sources
-
-
-def _stored_map(pictures: list[Picture]) -> Centrelines:
+def _stored_map(pictures: list["Picture"]) -> "Centrelines":
     from ...db.known_ground import roads_and_barriers
     from ...optimizer.training.reading import Centrelines, bounds_of
 
@@ -87,13 +76,13 @@ def _stored_map(pictures: list[Picture]) -> Centrelines:
         return Centrelines("the stored map", *roads_and_barriers(connection, bounds_of(pictures)))
 
 
-def _labels(path: Path) -> LabelRasters | Centrelines:
+def _labels(path: Path) -> "LabelRasters | Centrelines":
+    from ...optimizer.imagery.finding import EXTENSIONS, all_sources
     from ...optimizer.training.reading import Centrelines, LabelRasters
-    from ..ingest.files import EXTENSIONS
 
     files = sorted(path.rglob("*")) if path.is_dir() and path.suffix != ".gdb" else [path]
     if rasters := [str(file) for file in files if file.suffix.lower() in EXTENSIONS]:
-        return LabelRasters(str(path), _rasters(rasters))
+        return LabelRasters(str(path), all_sources(rasters))
     if vectors := [file for file in files if file == path or file.suffix.lower() in VECTOR_SUFFIXES]:
         return Centrelines.read(str(path), vectors)
     raise BadInput(f"{path}: the folder holds neither label rasters nor centrelines")

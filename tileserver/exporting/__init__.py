@@ -1,17 +1,16 @@
 """Write the map, or its changes, to a file."""
 
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-import pyproj
 
 from ...db import imports, road_queries
 from ...db.filters import Filters, Moment
 from ...optimizer.errors import BadInput
 from ...optimizer.revision import Origin, Status
+from .. import parsing
 from ..store import Store
 from . import archives, osm, streets, tables, ways
+from .outputs import replacing
 
 OSM_SUFFIXES = {"josm": ".osm", "router": ".pbf"}
 
@@ -34,15 +33,16 @@ def export(
     max_zoom: int | None = None,
 ) -> Exported:
     """`out` is replaced only once the new file is whole."""
-    system = _check(out, changes, crs, purpose, max_zoom)
+    _check(out, changes, crs, purpose, max_zoom)
+    suffixes = [OSM_SUFFIXES[purpose]] if purpose else [*tables.SUFFIXES, *archives.FORMATS]
+    system, hint = parsing.crs(crs), "" if purpose else "; .osm needs --for josm, and .pbf needs --for router"
     default = not (filters.statuses or changes)
     filters = replace(filters, statuses=(Status.PRESENT, Status.DOUBTFUL)) if default else filters
     # One snapshot for all queries, whatever is committed meanwhile.
     with (
+        replacing(out, suffixes, hint) as draft,
         store.engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection,
-        tempfile.TemporaryDirectory(dir=out.parent, prefix=".export-") as folder,
     ):
-        draft = Path(folder, out.name)
         if is_archive(out):
             count = archives.write(draft, store, connection, filters, at, max_zoom)
         elif purpose == "josm":
@@ -54,8 +54,6 @@ def export(
         else:
             rows = (way.row() for way in ways.ways(connection, filters, at))
             count = tables.write(draft, rows, ways.columns(imports.field_types(connection)), system)
-        for file in Path(folder).iterdir():  # a Shapefile is several
-            file.replace(out.parent / file.name)
         proposed = replace(filters, statuses=(Status.PROPOSED,), origin=Origin.IMAGERY)
         return Exported(count, len(road_queries.ids_of(connection, proposed)) if default and at is None else 0)
 
@@ -64,7 +62,7 @@ def is_archive(out: Path) -> bool:
     return out.suffix.lower() in archives.FORMATS
 
 
-def _check(out: Path, changes: bool, crs: str | None, purpose: str | None, max_zoom: int | None) -> pyproj.CRS | None:
+def _check(out: Path, changes: bool, crs: str | None, purpose: str | None, max_zoom: int | None) -> None:
     if purpose and purpose not in OSM_SUFFIXES:
         raise BadInput(f"--for: {purpose!r} is neither josm nor router")
     if purpose and (changes or crs):
@@ -73,13 +71,3 @@ def _check(out: Path, changes: bool, crs: str | None, purpose: str | None, max_z
         raise BadInput(f"{out}: tiles take neither --changes nor --crs")
     if max_zoom is not None and not is_archive(out):
         raise BadInput(f"--max-zoom is only for {' and '.join(archives.FORMATS)}")
-    suffixes = [OSM_SUFFIXES[purpose]] if purpose else [*tables.SUFFIXES, *archives.FORMATS]
-    if out.suffix.lower() not in suffixes:
-        hint = "" if purpose else "; .osm needs --for josm, and .pbf needs --for router"
-        raise BadInput(f"{out}: the format follows the extension, which must be {', '.join(suffixes)}{hint}")
-    if not out.parent.is_dir():
-        raise BadInput(f"{out}: the folder {out.parent} does not exist")
-    try:
-        return pyproj.CRS(crs) if crs else None
-    except pyproj.exceptions.CRSError:
-        raise BadInput(f"--crs: {crs!r} is not a known coordinate system, such as EPSG:2249") from None

@@ -59,18 +59,18 @@ class CellUpdater:
             "ingest", survey, job, max(filter(None, (s.capture.captured for s in sent)), default=None), model
         )
 
-        def basis(connection: Connection) -> object:
+        def basis(connection: Connection) -> tuple[set[int], object, object]:
             """What the task reads besides roads."""
-            in_force = [row.id for row in imports.in_force(connection)]
+            in_force = imports.ids_in_force(connection)
             return evidence.captures_done(connection, cell), evidence.keys_around(connection, cell, ids), in_force
 
         def propose(connection: Connection) -> Proposal:
-            read, done = basis(connection), evidence.captures_done(connection, cell)
-            outcome = Outcome(Revision(), [], [])
+            read = basis(connection)
+            done, outcome = read[0], Outcome(Revision(), [], [])
             if own - done:
                 shown = [piece for piece in observed if piece.capture.id not in done]
                 around = _surroundings(connection, cell, grid, [piece.capture.id for piece in shown])
-                superseded = {stored.capture.id for stored in neighbours}
+                superseded = {stored.capture.id for stored in neighbours} if reopened.any() else ()
                 earlier = [
                     piece.except_on(grid, reopened) if piece.capture.id in superseded else piece
                     for piece in around.earlier

@@ -1,0 +1,116 @@
+"""Georeferenced files in, and one Bézier graph or a raster of road probability out. No database takes part."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio import warp, windows
+from rasterio.crs import CRS
+from rasterio.enums import Resampling
+from rasterio.transform import Affine
+
+from .arrays import Floats
+from .errors import BadInput
+from .extraction import BLOCK_PX, Extractor, blocks, with_margin
+from .graph import BezierGraph
+from .grid import Bounds
+from .imagery.finding import all_sources
+from .imagery.inspection import inspect
+from .imagery.scene import Scene
+from .imagery.sheets import Sheet, sheets
+
+LARGEST_BLOCK_PX = 8192  # of a fine image's own pixels
+Progress = Callable[[float], None]
+
+
+def extract_files(
+    *given: str | Path,
+    mask: bool = False,
+    bands: tuple[int, ...] | None = None,
+    model: str | Path | None = None,
+    device: str = "auto",
+    start: BezierGraph | None = None,
+    progress: Progress = lambda _: None,
+) -> BezierGraph:
+    """The roads of these files, folders or URLs, in EPSG:3857. `start` is too. Otherwise as `extract`."""
+    extractor, graph = Extractor(model, device), start or BezierGraph()
+    todo = sheets(_scenes(given, is_mask=mask, bands=bands))
+    pixels = np.cumsum([0, *(math.prod(sheet.grid.shape) for sheet in todo)])
+    for sheet, shares in zip(todo, pairwise(pixels / pixels[-1]), strict=True):
+        graph = _add_sheet(graph, sheet, extractor, partial(_report, progress, *shares))
+    return graph.compact()
+
+
+def _report(progress: Progress, first: float, last: float, share: float) -> None:
+    progress(first + share * (last - first))
+
+
+def _add_sheet(graph: BezierGraph, sheet: Sheet, extractor: Extractor, progress: Progress) -> BezierGraph:
+    left, bottom, right, top = sheet.bounds
+    near = graph.near(np.array([[left, bottom], [right, top]]))
+    grown = extractor.in_blocks(sheet.read, sheet.grid.shape, graph.part(near).transformed(sheet.to_px), progress)
+    return graph.with_part(near, grown.transformed(sheet.to_mercator))
+
+
+def segment_file(
+    image: str | Path,
+    out: Path,
+    *,
+    bands: tuple[int, ...] | None = None,
+    model: str | Path | None = None,
+    device: str = "auto",
+    progress: Progress = lambda _: None,
+) -> None:
+    """Write road probability, 0 to 255, as a GeoTIFF on the image's own grid. Ground that cannot be seen is masked."""
+    scene, *others = _scenes([image], bands=bands)
+    if others:
+        raise BadInput(f"{image}: holds {1 + len(others)} images, and one is segmented at a time")
+    with scene.source.open() as dataset:
+        (crs, transform), (height, width) = scene.source.place(dataset), dataset.shape
+    extractor, parts = Extractor(model, device), sheets([scene])
+    todo = list(blocks((height, width), min(round(BLOCK_PX / scene.footprint.resolution_m), LARGEST_BLOCK_PX)))
+    layout = {"tiled": True, "compress": "deflate", "bigtiff": "if_safer"}
+    with rasterio.open(out, "w", "GTiff", width, height, 1, crs, transform, "uint8", **layout) as file:
+        for done, block in enumerate(todo, 1):
+            window = windows.Window.from_slices(*block)
+            probability = np.full((window.height, window.width), np.nan, "float32")
+            for sheet in parts:
+                _segment_into(probability, crs, file.window_transform(window), sheet, extractor)
+            file.write(np.nan_to_num(probability * 255).round().astype("uint8"), 1, window)
+            file.write_mask(~np.isnan(probability), window)
+            progress(done / len(todo))
+
+
+def _segment_into(probability: Floats, crs: CRS, transform: Affine, sheet: Sheet, extractor: Extractor) -> None:
+    height, width = probability.shape
+    corners = np.column_stack(transform @ (np.array([0, width, 0, width]), np.array([0, 0, height, height])))
+    inside = sheet.grid.slices(Bounds.of_points(sheet.grid.to_map(sheet.to_px(corners, crs))))
+    window = with_margin(inside, sheet.grid.shape)
+    grid = sheet.grid.part(*window)
+    warp.reproject(
+        extractor.probability(*sheet.read(*window)),
+        probability,
+        Affine(grid.step, 0, grid.left, 0, -grid.step, grid.top),
+        src_crs=sheet.crs,
+        src_nodata=np.nan,
+        dst_transform=transform,
+        dst_crs=crs,
+        resampling=Resampling.bilinear,
+        init_dest_nodata=False,
+    )
+
+
+def _scenes(given: Sequence[str | Path], **options: Any) -> list[Scene]:
+    """One bad file refuses them all: a graph with a hole in it would pass for a whole one."""
+    sources = [replace(source, **options) for source in all_sources(map(str, given))]
+    if not sources:
+        raise BadInput("no imagery was given")
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(inspect, sources))

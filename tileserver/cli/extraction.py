@@ -1,0 +1,57 @@
+"""The commands that need no database: `extract` and `segment`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Bands, Device, Imagery, IsMask
+from .reporting import progress_bar
+
+Model = Annotated[
+    str | None, typer.Option(metavar="M", envvar="ROADSTREAM_MODEL", help="The road model: default, fast or a file.")
+]
+
+
+def extract(
+    imagery: Imagery,
+    out: Annotated[Path, typer.Option("--out", "-o", help="The roads. The format follows the extension.")],
+    mask: IsMask = False,
+    bands: Bands = None,
+    crs: Annotated[str | None, typer.Option(help="The coordinate system to write, if not WGS 84.")] = None,
+    model: Model = None,
+    device: Device = "auto",
+) -> None:
+    """Extract one road graph from these files, with no database."""
+    from ...optimizer.allocator import keep_freed_memory
+    from ...optimizer.file_extraction import extract_files
+    from .. import parsing
+    from ..exporting import graphs, outputs, tables
+
+    keep_freed_memory()
+    system = parsing.crs(crs)
+    with outputs.replacing(out, tables.SUFFIXES) as draft, progress_bar("Extracting") as progress:
+        graph = extract_files(
+            *imagery, mask=mask, bands=parsing.bands(bands), model=model, device=device, progress=progress
+        )
+        length_m = graphs.write(draft, graph, system)
+    print(f"{out}: {len(graph.ends):,} roads, {length_m / 1000:.2f} km")
+
+
+def segment(
+    image: Annotated[str, typer.Argument(help="A file or URL.", show_default=False)],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="MASK.tif", help="The GeoTIFF to write.")],
+    bands: Bands = None,
+    model: Model = None,
+    device: Device = "auto",
+) -> None:
+    """Write road probability, 0 to 255, on the image's own grid."""
+    from ...optimizer.errors import BadInput
+    from ...optimizer.file_extraction import segment_file
+    from .. import parsing
+    from ..exporting import outputs
+
+    if out.resolve() == Path(image).expanduser().resolve():
+        raise BadInput(f"{out}: is the image itself, which would be lost")
+    with outputs.replacing(out, (".tif", ".tiff")) as draft, progress_bar("Segmenting") as progress:
+        segment_file(image, draft, bands=parsing.bands(bands), model=model, device=device, progress=progress)

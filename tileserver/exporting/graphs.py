@@ -1,0 +1,44 @@
+"""Write a Bézier graph that is in no database."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pyproj
+
+from ...db.geometry import DIGITS
+from ...db.versions import TOLERANCE_M
+from ...optimizer import bezier
+from ...optimizer.graph import BezierGraph
+from ...optimizer.grid import ground_lengths_m, metres_per_unit, to_lonlat
+from . import tables
+
+COLUMNS = {"road": "int", "from_node": "int", "to_node": "int", "length_m": "float", "width_m": "float"}
+
+
+def write(path: Path, graph: BezierGraph, crs: pyproj.CRS | None) -> float:
+    """The graph is in EPSG:3857. Returns its length in metres."""
+    curves = graph.curves
+    xy, edge = bezier.flatten(curves, TOLERANCE_M / metres_per_unit(curves[:, 0, 1]))
+    lengths_m = np.bincount(edge[1:], ground_lengths_m(xy) * (edge[1:] == edge[:-1]), len(curves))
+    vertices, stops = to_lonlat(xy).round(DIGITS).tolist(), np.cumsum([0, *np.bincount(edge)]).tolist()
+    columns = graph.ends + 1, lengths_m.round(2), graph.width_m.round(1), to_lonlat(curves).round(DIGITS)
+    rows = (
+        tables.Row(
+            index + 1,
+            [vertices[stops[index] : stops[index + 1]]],
+            False,
+            {
+                "from_node": start,
+                "to_node": end,
+                "length_m": length_m,
+                "width_m": None if math.isnan(width_m) else width_m,
+                "control_points": points,
+            },
+        )
+        for index, ((start, end), length_m, width_m, points) in enumerate(
+            zip(*(column.tolist() for column in columns), strict=True)
+        )
+    )
+    tables.write(path, rows, COLUMNS, crs)
+    return float(lengths_m.sum())

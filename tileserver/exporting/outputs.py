@@ -1,0 +1,21 @@
+"""An output file is replaced only once the new one is whole."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...optimizer.errors import BadInput
+
+
+@contextmanager
+def replacing(out: Path, suffixes: Sequence[str], hint: str = "") -> Iterator[Path]:
+    """The path to write to. A name that will not do is refused at once, before any work."""
+    if out.suffix.lower() not in suffixes:
+        raise BadInput(f"{out}: the format follows the extension, which must be {', '.join(suffixes)}{hint}")
+    if not out.parent.is_dir():
+        raise BadInput(f"{out}: the folder {out.parent} does not exist")
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".export-") as folder:
+        yield Path(folder, out.name)
+        for file in Path(folder).iterdir():  # a Shapefile is several
+            file.replace(out.parent / file.name)
