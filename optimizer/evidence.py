@@ -106,7 +106,7 @@ def composite(evidence: Sequence[Evidence], grid: Grid) -> Composite:
         yields = np.array([piece.capture.outranks(other.capture) for other in evidence] + [True])
         if owner[place].max() >= 0:
             wins &= yields[owner[place]]
-        where = wins.all() or wins
+        where = bool(wins.all()) or wins
         np.copyto(probability[place], values, where=where)
         grey = np.nan if piece.picture is None else _resampled(piece.picture, piece.grid, part)
         np.copyto(picture[place], grey, where=where)

@@ -9,6 +9,7 @@ import pytest
 import shapely
 import torch
 
+from roadstream.optimizer.doge.diffalign.kernels import slots_of
 from roadstream.optimizer.doge.diffalign.rasterizer import Canvas
 
 HEIGHT, WIDTH = 40, 56
@@ -61,9 +62,9 @@ def check_simulated_cuda():
 
     curves, widths, weights = scene(0, roads=2)
     roads = torch.cat([curves.flatten(1), widths[:, None]], 1).numpy()
-    slots, deposits, grads = np.arange(HEIGHT * WIDTH + 1), np.zeros(HEIGHT * WIDTH + 1), np.zeros((2, 9))
-    launch_on_cuda(False, roads.astype(float), slots, HEIGHT, WIDTH, deposits, grads)
-    launch_on_cuda(True, roads.astype(float), slots, HEIGHT, WIDTH, weights.numpy().ravel(), grads)
+    slots, deposits, grads = slots_of(np.ones((HEIGHT, WIDTH), bool)), np.zeros(HEIGHT * WIDTH + 1), np.zeros((2, 9))
+    launch_on_cuda(0, False, roads.astype(float), slots, HEIGHT, WIDTH, deposits, grads)
+    launch_on_cuda(0, True, roads.astype(float), slots, HEIGHT, WIDTH, weights.numpy().ravel(), grads)
     ours = deposits[:-1].cumsum(), grads[:, :8].reshape(2, 4, 2), grads[:, 8]
     for found, expected in zip(ours, plain(curves, widths, weights, np.ones((HEIGHT, WIDTH), bool)), strict=True):
         np.testing.assert_allclose(found, expected, atol=2e-4, rtol=1e-4)

@@ -10,7 +10,7 @@ from .loop import optimize
 from .raster import stamp
 from .seed import seed
 from .settings import DogeSettings
-from .skeleton import Skeleton
+from .skeleton import Path, Skeleton
 from .tracing import trace
 
 TOUCHING_M = 2.5
@@ -48,7 +48,7 @@ class Traced:
 
     def tied(self, additions: Skeleton) -> Skeleton:
         """A part of the unmapped lines, carried on to the mapped roads."""
-        paths: list[tuple[int, Floats, int | None]] = []
+        paths: list[Path] = []
         for tie in self.ties[additions.degree[self.ties] > 0].tolist():
             # Follow the evidence in, so that a slanting road joins where it really does.
             path = [tie]

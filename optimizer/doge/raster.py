@@ -82,19 +82,25 @@ _REMOVABLE = _removable()
 @njit(cache=True, nogil=True)
 def thin(flat: Bools, width: int, free: Ints) -> None:
     """Thin a flattened mask with a clear rim to lines one pixel wide, by removing only `free` pixels."""
-    free, doomed, count, turn, idle = free.copy(), np.empty_like(free), len(free), 0, 0
+    free, doomed, count, turn, idle = free.astype(np.uint32), np.empty(len(free), np.uint32), len(free), 0, 0
     around = (1, 1 - width, -width, -1 - width, -1, width - 1, width, width + 1)
+    codes, bytes_of = np.empty(len(flat), np.uint8), flat.view(np.uint8)
+    for at in range(width + 1, len(flat) - width - 1):  # for every pixel, since then many are done at once
+        code = 0
+        for bit in range(8):
+            code |= bytes_of[np.uint64(at + around[bit])] << bit
+        codes[np.uint64(at)] = code
     while idle < 2:
         kept = gone = 0
         for index in range(count):
-            at, code = free[index], 0
-            for bit in range(8):
-                code |= flat[np.uint64(at + around[bit])] << bit
-            goes = _REMOVABLE[turn, code]
-            free[kept] = doomed[gone] = at
+            at = free[np.uint32(index)]
+            goes = _REMOVABLE[turn, codes[at]]
+            free[np.uint32(kept)] = doomed[np.uint32(gone)] = at
             kept, gone = kept + 1 - goes, gone + goes
-        for index in range(gone):
-            flat[doomed[index]] = False
+        for at in doomed[:gone]:
+            flat[at] = False
+            for bit in range(8):
+                codes[np.uint64(at - around[bit])] &= ~(1 << bit)
         count, turn, idle = kept, 1 - turn, 0 if gone else idle + 1
 
 

@@ -16,7 +16,6 @@ class DogeSettings:
     stub_m: float = 4.0  # the shortest road that leaves the imagery
     gap_m: int = 60  # the longest gap that a dead end may cross
     gap_cost: float = 100.0  # summed -log(probability) along the crossing: 22 m of nothing, or 43 m at 0.1
-    cone: float = 0.5
     odds_range: tuple[float, float] = (0.1, 0.9999)  # a tree says no more against a road than a faint reading
     usual_odds: float = 3.0  # the most that a metre of ordinary road counts for, in log odds
     dead_end_m: float = 22.0  # of ordinary road: dead ends with less support are driveways
@@ -41,13 +40,13 @@ class DogeSettings:
     pixels_per_edge: float = 10000.0  # divides the image losses, so that they weigh as a mean over a 512² tile would
     g1_degrees: float = 45.0  # T_G1: sharper turns are corners
     offset_ratio: float = 0.5  # τ_d: a quarter circle needs 0.28
-    rate_m: float = 0.3  # Adam's step
+    rate_m: float = 0.4  # Adam's step
     max_width_m: float = 30.0
 
     # The loop
     max_steps: int = 300  # T_max
-    steps_per_round: int = 10  # TopoAdapt runs between rounds: geometry needs a few steps to show what to edit
-    min_gain: float = 0.1  # stop when a round lowers the loss, and adds to the edges, by less than this share
+    steps_per_round: int = 6  # TopoAdapt runs between rounds: geometry needs a few steps to show what to edit
+    min_gain: float = 0.2  # stop when a round lowers the loss, and adds to the edges, by less than this share
 
     # TopoAdapt
     merge_m: float = 4.0  # ε_merge

@@ -10,6 +10,8 @@ from scipy.sparse.csgraph import connected_components
 
 from ..arrays import Bools, Floats, Ints, along, norm
 
+Path = tuple[int, Floats, int | None]  # from a point, through (N, 2) new ones, to another point or to none
+
 
 @dataclass(frozen=True)
 class Skeleton:
@@ -74,7 +76,7 @@ class Skeleton:
     def shares_m(self) -> Floats:
         """The length that each point stands for: half of each of its links."""
         lengths = norm(self.xy.take(self.links[:, 0], 0) - self.xy.take(self.links[:, 1], 0))
-        return np.bincount(self.links.ravel(), lengths.repeat(2) / 2, len(self.xy))
+        return np.bincount(self.links.ravel(), lengths.repeat(2), len(self.xy)) / 2
 
     def only(self, points: Bools) -> "Skeleton":
         """The links among these points."""
@@ -89,14 +91,12 @@ class Skeleton:
     def of_chains(self, chains: list[Ints]) -> "Skeleton":
         return Skeleton(self.xy, _links_along(chains))
 
-    def extended(self, paths: list[tuple[int, Floats, int | None]]) -> "Skeleton":
-        """With paths that lead from a point through (N, 2) new ones, and on to another point or to none."""
+    def extended(self, paths: list[Path]) -> "Skeleton":
         chains, count = [], len(self.xy)
         for start, xy, end in paths:
             chains.append(np.array([start, *range(count, count := count + len(xy)), *([] if end is None else [end])]))
-        return Skeleton(
-            np.vstack([self.xy, *(xy for _, xy, _ in paths)]), np.vstack([self.links, _links_along(chains)])
-        )
+        xy = np.vstack([self.xy, *(xy for _, xy, _ in paths)])
+        return Skeleton(xy, np.vstack([self.links, _links_along(chains)]))
 
 
 def _links_along(chains: list[Ints]) -> Ints:

@@ -95,7 +95,10 @@ def _survey_pixels(dataset: DatasetReader) -> tuple[Floats, Bools]:
     values, unmasked = [], []
     for window in subdivide(Window(0, 0, dataset.width, dataset.height), 1024, 8192):
         values.append(dataset.read(window=window)[:, ::every, ::every].reshape(dataset.count, -1).astype("float32"))
-        unmasked.append(dataset.dataset_mask(window=window)[::every, ::every].ravel() > 0)
+        if MaskFlags.all_valid in dataset.mask_flag_enums[0]:
+            unmasked.append(np.ones(values[-1].shape[1], bool))
+        else:
+            unmasked.append(dataset.dataset_mask(window=window)[::every, ::every].ravel() > 0)
     return np.hstack(values), np.hstack(unmasked)
 
 

@@ -67,11 +67,13 @@ def read_window(scene: Scene, dataset: DatasetReader, window: Window, shape: tup
     tones = scene.tones
     paletted = dataset.colorinterp[0] == ColorInterp.palette and not scene.source.is_mask
     resampling = Resampling.nearest if paletted else Resampling.average
-    values = dataset.read(tones.bands, window=window, out_shape=shape, out_dtype="float32", resampling=resampling)
+    is_bytes = dataset.dtypes[0] == "uint8"
+    dtype = "uint8" if is_bytes and shape == (window.height, window.width) else "float32"
+    values = dataset.read(tones.bands, window=window, out_shape=shape, out_dtype=dtype, resampling=resampling)
     if paletted:
         colours = dataset.colormap(1)
         values = np.array([colours[entry][:3] for entry in range(len(colours))], "float32").T[:, values[0].astype(int)]
-    blank = np.zeros(shape, bool) if dataset.dtypes[0] == "uint8" else ~np.isfinite(values).all(0)
+    blank = np.zeros(shape, bool) if is_bytes else ~np.isfinite(values).all(0)
     has_mask = MaskFlags.all_valid not in dataset.mask_flag_enums[0]
     if scene.source.is_mask:
         # Masks are often saved with 0 as no-data, to draw them over a map. That 0 still means no road.
@@ -85,8 +87,8 @@ def read_window(scene: Scene, dataset: DatasetReader, window: Window, shape: tup
         pixel_m = scene.footprint.resolution_m * window.width / shape[1]
         blank[blank] = (np.bincount(patches) * pixel_m**2 > SPECK_M2)[patches]
     low, high = (np.array(bound, "float32")[:, None, None] for bound in (tones.low, tones.high))
-    values -= low
-    values /= high - low
-    np.copyto(values, 0, where=blank)
-    np.fmin(np.fmax(values, 0, out=values), 1, out=values)  # unlike `clip`, this leaves no NaN
-    return values if tones.gamma == 1 else values**tones.gamma, ~blank
+    if blank.any():
+        values = np.where(blank, low, values)
+    if is_bytes:  # they need only scaling
+        return np.minimum(scaled := values / high, 1, out=scaled), ~blank
+    return np.nan_to_num((values - low) / (high - low)).clip(0, 1) ** tones.gamma, ~blank

@@ -40,21 +40,17 @@ class Sheet:
         image = np.zeros((len(self.scenes[0].tones.bands), wanted.height, wanted.width), "float32")
         seen = np.zeros(image.shape[1:], bool)
 
-        def read_part(scene: Scene, place: Window, part: Window) -> tuple[Floats, Bools]:
+        def read_part(index: int) -> tuple[Window, Floats, Bools]:
+            scene, place = self.scenes[index], self.places[index]
+            part = wanted.intersection(place)
             with scene.source.open() as dataset:
-                return read_window(scene, dataset, _within(part, place), (part.height, part.width))
+                return part, *read_window(scene, dataset, _within(part, place), (part.height, part.width))
 
-        parts = [
-            (s, p, wanted.intersection(p))
-            for s, p in zip(self.scenes, self.places, strict=True)
-            if intersect(wanted, p)
-        ]
+        needed = [index for index, place in enumerate(self.places) if intersect(wanted, place)]
         with ThreadPoolExecutor() as pool:
-            for (_, _, part), (values, shown) in zip(
-                parts, pool.map(lambda each: read_part(*each), parts), strict=True
-            ):
+            for part, values, shown in pool.map(read_part, needed):
                 there = _within(part, wanted).toslices()
-                np.copyto(image[:, *there], values, where=shown.all() or shown)
+                np.copyto(image[:, *there], values, where=bool(shown.all()) or shown)
                 seen[there] |= shown
         return image, seen
 
@@ -104,7 +100,8 @@ def _on_own_grid(scenes: Sequence[Scene], bounds: Bounds) -> Sheet | None:
     sizes, origin = np.array([shape[::-1] for _, _, shape in layouts]), corners.min(0)
     width, height = ((corners + sizes).max(0) - origin).tolist()
     windows = [Window(*box) for box in np.hstack([corners - origin, sizes]).tolist()]
-    return Sheet(scenes, bounds, crs, Grid(*(first @ origin.tolist()), first.a, (height, width)), windows)
+    left, top = first @ origin.tolist()
+    return Sheet(scenes, bounds, crs, Grid(left, top, first.a, (height, width)), windows)
 
 
 def _within(part: Window, whole: Window) -> Window:

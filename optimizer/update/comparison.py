@@ -59,12 +59,11 @@ class Comparison:
 
     def widths_m(self, curves: Floats) -> Floats:
         """Of (E, 4, 2) roads, from the new imagery. NaN where it does not show them."""
-        pictured = [piece for piece in self._shown if piece.rgb is not None]
-        if not pictured:
-            return np.full(len(curves), np.nan)
         rgb = np.zeros((3, *self._grid.shape), "float32")
-        for piece in pictured:
+        for piece in self._shown:
             part, place = piece.part(*piece.grid.slices(self._grid.bounds)), self._grid.slices(piece.grid.bounds)
+            if part.rgb is None:
+                return np.full(len(curves), np.nan)
             np.copyto(rgb[:, *place], part.rgb, where=self.seen[place] & ~np.isnan(part.probability))
         return measure_widths(rgb, curves)
 

@@ -36,7 +36,9 @@ class _Readings:
         self.points = Skeleton(self.xy, np.vstack([np.column_stack([onward, onward + 1]), at_node]))
         # An imported line may lie beside its road; one from imagery was fitted to it.
         imported = np.array([road.origin == Origin.IMPORT for road in roads], bool)[self.road]
-        self.now = np.where(imported, *(view.beside(view.now, self.xy, within_m) for within_m in (rules.beside_m, 2)))
+        self.now = np.empty(len(self.xy))
+        for points, within_m in ((imported, rules.beside_m), (~imported, 2)):
+            self.now[points] = view.beside(view.now, self.xy[points], within_m)
         self.present, self.faded = self.now >= rules.present, self.now < rules.present
         # Cloud that no test caught still flattens the picture.
         self.absent = self.faded & ~view.likeness.flattened(self.xy)
@@ -122,10 +124,8 @@ def settle(
                 capture,
             )
         elif road.origin == Origin.IMAGERY and day and road.doubted_by:
-            if (
-                at.absent[points].mean() >= rules.settling_share
-                and (day - doubt_dates[road.doubted_by]).days >= rules.removal_days
-            ):
+            is_later = (day - doubt_dates[road.doubted_by]).days >= rules.removal_days
+            if is_later and at.absent[points].mean() >= rules.settling_share:
                 edit.remove(road.id, Kind.REMOVED, "absent", capture)
                 bereft |= set(road.nodes)
     return bereft

@@ -1,5 +1,6 @@
 """Carry an optimized draft over to the stored roads. Ids follow the draft's record of its edits, not geometry."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -59,15 +60,8 @@ def apply_draft(
         along, (start, end) = points(edge), draft.ends[edge].tolist()
         confidence = float(np.nan_to_num(sample(view.latest, along, np.nan)).mean())
         status = Status.PROPOSED if sample(needs_review, along, False).any() else Status.PRESENT
-        road = Road(
-            edit.new_id(),
-            node_ids[start],
-            node_ids[end],
-            curve(edge),
-            width_m if width_m > 0 else None,
-            round(confidence, 2),
-            status,
-        )
+        width_m = None if math.isnan(width_m) else width_m
+        road = Road(edit.new_id(), node_ids[start], node_ids[end], curve(edge), width_m, round(confidence, 2), status)
         # A road is new if an earlier capture saw most of its ground, and no road there.
         was_bare = sample(view.before, along, np.nan) < rules.doge.road_probability
         edit.put(road, Kind.ADDED, "new" if was_bare.mean() > 0.5 else "unmapped", view.capture_at(along))

@@ -7,12 +7,13 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from ... import bezier
-from ...arrays import Floats, norm, sample
+from ...arrays import Floats, sample
 from ..draft import Draft
 from ..settings import DogeSettings
 from . import priors
 from .image_losses import image_loss
 from .rasterizer import Canvas
+from .repeating import repeat
 
 ALPHA_PER_M = 0.02  # a step of one metre moves α this far, so that one rate suits every parameter
 
@@ -44,9 +45,11 @@ class DiffAlign:
         for index, rows in enumerate((len(draft.xy), len(draft.ends))):
             self._moments[index] = F.pad(self._moments[index], (0, 0, 0, rows - self._moments[index].shape[1]))
         nodes, edges = self._moments[0].mul_(movable), self._moments[1][:, free].contiguous()
-        for _ in range(steps):
-            loss = objective(xy, shape)
-            xy_grad, shape_grad = torch.autograd.grad(loss, (xy, shape))
+        loss = tensor(np.zeros(()))
+
+        def step() -> None:
+            total = objective(xy, shape)
+            xy_grad, shape_grad = torch.autograd.grad(total, (xy, shape))
             with torch.no_grad():
                 # With β2 = 0.99, a row that joins late takes a first step of the usual size.
                 adam(
@@ -55,24 +58,17 @@ class DiffAlign:
                     weight_decay=0, eps=1e-5, maximize=False,
                 )  # fmt: skip
                 shape.clamp_(low, high)
+                loss.copy_(total)
+
+        repeat(step, steps, self.canvas.device)
         self._moments[1][:, free] = edges
 
-        draft.xy = _restrained(draft, np.where(moving[:, None], xy.numpy(force=True), draft.xy), self.canvas)
+        # Nothing pulls on a node that has left the imagery, so momentum would carry it on.
+        moving &= sample(self.canvas.mask, moved_xy := xy.numpy(force=True), False)
+        draft.xy[moving] = moved_xy[moving]
         draft.inner[free] = objective.curves(tensor(draft.xy), shape)[0].numpy(force=True)[:, 1:3]
         draft.width_m[free] = shape.numpy(force=True)[:, 4]
         return loss.item()
-
-
-def _restrained(draft: Draft, xy: Floats, canvas: Canvas) -> Floats:
-    """The nodes' new places, less the moves that no road asked for."""
-    # A mask's round end reaches half a road's width past the centreline's, and draws a dead end out.
-    edges, sides = np.nonzero((draft.degree()[draft.ends] == 1) & (draft.alive & ~draft.frozen)[:, None])
-    tips = draft.ends[edges, sides]
-    heading = draft.xy[tips] - draft.inner[edges, sides]
-    heading /= norm(heading)[:, None] + 1e-9
-    xy[tips] -= heading * ((xy[tips] - draft.xy[tips]) * heading).sum(1, keepdims=True)
-    # Nothing pulls on a node that has left the imagery, so momentum would carry it on.
-    return np.where(sample(canvas.mask, xy, False)[:, None], xy, draft.xy)
 
 
 class _Objective:
@@ -92,17 +88,22 @@ class _Objective:
         self._ends = torch.tensor(draft.ends[free], device=device)
 
     def curves(self, xy: Tensor, shape: Tensor) -> tuple[Tensor, Tensor]:
-        return priors.control_points(xy[self._ends], shape[:, :2] * ALPHA_PER_M, shape[:, 2:4])
+        return priors.control_points(_rows(xy, self._ends), shape[:, :2] * ALPHA_PER_M, shape[:, 2:4])
 
     def __call__(self, xy: Tensor, shape: Tensor) -> Tensor:
         aligner, settings = self.aligner, self.aligner.settings
         curves, chord = self.curves(xy, shape)
         rendered = aligner.canvas.render(curves, shape[:, 4]) + aligner._backdrop
         image_weights = settings.cover_weight, settings.overlap_weight
-        handle, node = torch.cat([curves, self._neighbours]).view(-1, 2)[self._handles]
+        handle, node = _rows(torch.cat([curves, self._neighbours]).view(-1, 2), self._handles)
         return (
             image_loss(rendered, aligner.target, *(weight / settings.pixels_per_edge for weight in image_weights))
             + settings.g1_weight * priors.g1_loss(handle - node, settings.g1_degrees)
             + settings.offset_weight * priors.offset_loss(shape[:, 2:4], chord, settings.offset_ratio)
             + settings.spacing_weight * priors.spacing_loss(shape[:, :2] * ALPHA_PER_M)
         )
+
+
+def _rows(points: Tensor, rows: Tensor) -> Tensor:
+    """`points[rows]`, with a backward pass that needs no sort."""
+    return points.index_select(0, rows.ravel()).view(*rows.shape, 2)

@@ -5,8 +5,8 @@ polygon in each pixel is a running sum along the row of what the outline leaves 
 the derivative of that area is an integral along the outline. Both passes therefore walk the outline only, and both
 are exact.
 
-`slots[row * width + column]` counts the canvas pixels before that one, so a single running sum over the canvas
-serves all rows, however few pixels the canvas holds.
+A pixel's slot is the count of canvas pixels before it, so a single running sum over the canvas serves all rows, however
+few pixels the canvas holds.
 """
 
 import math
@@ -16,6 +16,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 from numba.extending import register_jitable
+
+from ...arrays import Bools
 
 PIECES = 16  # chords stay within 0.2 m of the longest and most curved edge
 
@@ -27,6 +29,25 @@ Pixels = tuple[Array, int, int, Array]  # slots, height, width, and the values o
 Rung = tuple[complex, complex, float]  # a point of the curve, its unit normal, and 1 / speed
 
 _shared = register_jitable(fastmath=FAST_MATH, error_model="numpy", forceinline=True, _nrt=False)
+
+
+def slots_of(mask: Bools) -> Array:
+    """For each 32 pixels, their bits below the first one's slot. A slot for every pixel would not fit in the cache."""
+    packed = np.packbits(mask, bitorder="little")
+    bits = np.pad(packed, (0, -len(packed) % 4 + 4)).view("<u4").astype("int64")
+    counts = np.bitwise_count(bits).astype("int64")
+    return (np.cumsum(counts) - counts) << 32 | bits
+
+
+@_shared
+def _slot(slots: Array, at: int) -> tuple[Any, Any]:
+    """The slots of a pixel and of the next. Unsigned indices spare Numba's test for negative ones."""
+    word, bit = slots[np.uint32(at >> 5)], at & 31
+    count = word & ((1 << bit) - 1)
+    count -= count >> 1 & 0x55555555
+    count = (count & 0x33333333) + (count >> 2 & 0x33333333)
+    slot = (word >> 32) + (((count + (count >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24 & 0xFF)
+    return np.uint32(slot), np.uint32(slot + (word >> bit & 1))
 
 
 @_shared
@@ -63,9 +84,7 @@ def _walk(add: Add, backward: bool, x: float, y: float, dx: float, dy: float, ca
         share, middle = until - t, (until + t) / 2
         if 0 <= row < height:
             if 0 <= column < width:
-                # Unsigned indices spare Numba's test for negative ones.
-                at = np.uint32(row * width + column)
-                slot, following = np.uint32(slots[at]), np.uint32(slots[at + np.uint32(1)])
+                slot, following = _slot(slots, row * width + column)
                 if not backward:
                     beyond = (x + dx * middle - column) * dy * share
                     add(pixels, slot, np.float32(dy * share - beyond))
@@ -74,7 +93,7 @@ def _walk(add: Add, backward: bool, x: float, y: float, dx: float, dy: float, ca
                     total += pixels[slot] * share
                     at_end += pixels[slot] * share * middle
             elif not backward:
-                add(pixels, slots[row * width + (0 if column < 0 else width)], np.float32(dy * share))
+                add(pixels, _slot(slots, row * width + (0 if column < 0 else width))[0], np.float32(dy * share))
         if across:
             column, next_column = column + right, next_column + per_column
         else:

@@ -30,4 +30,4 @@ def offset_loss(offset: Tensor, chord: Tensor, ratio: float) -> Tensor:
 
 def spacing_loss(alpha: Tensor) -> Tensor:
     """Equation 8."""
-    return (alpha - alpha.new_tensor([1 / 3, 2 / 3])).square().sum()
+    return (alpha - torch.linspace(1 / 3, 2 / 3, 2, device=alpha.device)).square().sum()

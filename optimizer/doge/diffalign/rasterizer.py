@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,9 +14,8 @@ class Canvas:
 
     def __init__(self, mask: Bools, device: str = "cpu") -> None:
         self.mask, self.device = mask, torch.device(device)
-        slots = np.zeros(mask.size + 1, np.int32)
-        np.cumsum(mask, out=slots[1:])
-        self.size, self._slots = int(slots[-1]), torch.from_numpy(slots).to(self.device)
+        slots = kernels.slots_of(mask)
+        self.size, self._slots = int(slots[-1] >> 32), torch.from_numpy(slots).to(self.device)
 
     def tensor(self, array: Floats) -> Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self.device)
@@ -31,7 +29,8 @@ class Canvas:
             from .cuda_launcher import cuda, launch_on_cuda
 
             with torch.cuda.device(self.device), cuda.gpus[roads.device.index]:
-                launch_on_cuda(backward, roads, self._slots, *self.mask.shape, pixels, grads)
+                stream = cuda.external_stream(torch.cuda.current_stream().cuda_stream)
+                launch_on_cuda(stream, backward, roads, self._slots, *self.mask.shape, pixels, grads)
         else:
             arrays = roads.numpy(), self._slots.numpy(), *self.mask.shape, pixels.numpy(), grads.numpy()
             kernels.launch_on_cpu(backward, *arrays)

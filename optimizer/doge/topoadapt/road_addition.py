@@ -20,7 +20,7 @@ class RoadAddition:
         self._canvas, self._target, self._settings = canvas, target, settings
         self._pixels = np.flatnonzero(canvas.mask)
         # Each place is tried once, or pruning and addition would undo each other for ever.
-        self._untried = (target > 0.5) & may_add[canvas.mask]
+        self._untried = (target > 0.5) & may_add.ravel()[self._pixels]
 
     def __call__(self, draft: Draft) -> int:
         canvas, settings, edges = self._canvas, self._settings, draft.edges
