@@ -125,7 +125,7 @@ def test_road_addition_grows_a_network_from_nothing():
 
 
 def test_frozen_edges_stay_put_however_the_evidence_pulls():
-    draft = add(stored([(20, 57), (180, 57)]), [(100, 62), (100, 170)])
+    draft = add(stored([(20, 57), (180, 57)]), [(100, 60), (100, 170)])
     fit(draft, [[(20, 60), (180, 60)], [(100, 60), (100, 180)]])
     np.testing.assert_allclose(draft.curves[draft.alive & draft.frozen][..., 1], 57)
     assert degrees(draft) == [1, 1, 1, 3]

@@ -23,6 +23,7 @@ def sharpen(skeleton: Skeleton, exits: Bools, probability: Floats, settings: Dog
     # Each arm in turn is the stem, and the two before it are the prongs.
     cosines = (np.roll(headings, 1, 1) * np.roll(headings, 2, 1)).sum(2)
     is_fork = np.roll(is_long, 1, 1) & np.roll(is_long, 2, 1) & (cosines > np.where(leaves, -0.3, settings.fork_cosine))
+    stem_starts = {forks[fork][arm][1] for fork, arm in np.argwhere(is_fork).tolist()}
     paths: list[Path] = []
     for fork, arm in np.argwhere(is_fork).tolist():
         stem, pair = forks[fork][arm], [arm - 1, arm - 2]
@@ -36,14 +37,14 @@ def sharpen(skeleton: Skeleton, exits: Bools, probability: Floats, settings: Dog
             root, new = len(stem), _parted(xy, starts, meeting, probability, settings)
         else:
             # The stem of a shallow crossing is shared with the fork at its other end.
-            reach = len(stem) - 1 if skeleton.degree[stem[-1]] == 1 else (len(stem) - 1) // 2
+            reach = (len(stem) - 1) // (2 if stem[-2] in stem_starts else 1)
             away_m = norm(xy[stem] - meeting)
             root = min(int(away_m.argmin()), reach)
             if root < 2 or (away_m.min() > ON_STEM_M and root < reach):
                 continue
             new = [(start, _between(xy[start], xy[stem[root]]), stem[root]) for start in starts]
         dropped = np.concatenate([stem[:root], *(forks[fork][prong][:BENT] for prong in pair)])
-        if not taken[dropped].any():
+        if not taken[dropped].any() and not taken[stem[: root + 1]].any():
             taken[dropped] = True
             paths += new
     return skeleton.only(~taken).extended(paths)

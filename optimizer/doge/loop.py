@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from .. import bezier
-from ..arrays import Bools, Floats, norm, sample
+from ..arrays import Bools, Floats, norm
 from .diffalign.align import DiffAlign
 from .diffalign.rasterizer import Canvas
-from .draft import NEW, Draft
+from .draft import Draft
 from .settings import DogeSettings
 from .topoadapt.collinear_merging import merge_collinear_edges
 from .topoadapt.node_merging import merge_nodes
@@ -28,13 +28,14 @@ def optimize(
     diff_align = DiffAlign(draft, canvas, target, settings)
     add_roads = RoadAddition(canvas, target, may_add, settings)
 
-    best, steps = math.inf, 0
+    best, steps, seeded_xy = math.inf, 0, draft.xy.copy()
     while steps < settings.max_steps:
         edits = _connect_and_simplify(draft, settings)
         added = add_roads(draft)
         if not len(draft.free_edges):
             break
         loss = diff_align.run(settings.steps_per_round, settings.rate_m)
+        _restore_dead_ends(draft, seeded_xy)
         steps += settings.steps_per_round
         if loss > best * (1 - settings.min_gain) and added + edits <= settings.min_gain * len(draft.free_edges):
             break
@@ -42,7 +43,6 @@ def optimize(
 
     while _connect_and_simplify(draft, settings) + prune_fragments(draft, settings):
         pass
-    _draw_in_dead_ends(draft, pixels)
     _cut_long_edges(draft, settings)
     draft.heal()
     return steps
@@ -53,14 +53,17 @@ def _connect_and_simplify(draft: Draft, settings: DogeSettings) -> int:
     return sum(operator(draft, settings) for operator in operators)
 
 
-def _draw_in_dead_ends(draft: Draft, pixels: Bools) -> None:
-    """A square end fits a band's round one at π/8 of its width past the centreline's. A cut-off road has none."""
-    edges, sides = np.nonzero((draft.degree()[draft.ends] == 1) & (draft.alive & (draft.source == NEW))[:, None])
+def _restore_dead_ends(draft: Draft, seeded_xy: Floats) -> None:
+    """A band's round end reaches half its width past the centreline's, and draws a seeded dead end out."""
+    is_tip = (draft.degree()[draft.ends] == 1) & (draft.ends < len(seeded_xy))
+    edges, sides = np.nonzero(is_tip & (draft.alive & ~draft.frozen)[:, None])
     tips = draft.ends[edges, sides]
-    handles = draft.xy[tips] - draft.inner[edges, sides]
-    headings = handles / (norm(handles)[:, None] + 1e-9)
-    back_m = np.minimum(draft.width_m[edges] * math.pi / 8, norm(handles) / 2)
-    draft.xy[tips] -= headings * (back_m * sample(pixels, draft.xy[tips] + 2 * headings, False))[:, None]
+    headings = draft.xy[tips] - draft.inner[edges, sides]
+    headings /= norm(headings)[:, None] + 1e-9
+    back = headings * ((seeded_xy[tips] - draft.xy[tips]) * headings).sum(1, keepdims=True)
+    draft.xy[tips] += back
+    draft.inner[edges, sides] += back * 2 / 3
+    draft.inner[edges, 1 - sides] += back / 3
 
 
 def _cut_long_edges(draft: Draft, settings: DogeSettings) -> None:
