@@ -68,7 +68,7 @@ def train(
     print(f"{summary}\nReport: {run.report}\nTo use it: ROADSTREAM_MODEL={out}")
 
 
-def _stored_map(pictures: list["Picture"]) -> "Centrelines":
+def _stored_map(pictures: list[Picture]) -> Centrelines:
     from ...db.known_ground import roads_and_barriers
     from ...optimizer.training.reading import Centrelines, bounds_of
 
@@ -76,7 +76,7 @@ def _stored_map(pictures: list["Picture"]) -> "Centrelines":
         return Centrelines("the stored map", *roads_and_barriers(connection, bounds_of(pictures)))
 
 
-def _labels(path: Path) -> "LabelRasters | Centrelines":
+def _labels(path: Path) -> LabelRasters | Centrelines:
     from ...optimizer.imagery.finding import EXTENSIONS, all_sources
     from ...optimizer.training.reading import Centrelines, LabelRasters
 
