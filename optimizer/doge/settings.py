@@ -42,7 +42,6 @@ class DogeSettings:
     offset_ratio: float = 0.5  # τ_d: a quarter circle needs 0.28
     rate_m: float = 0.4  # Adam's step
     momentum: float = 0.9
-    eps: float = 1e-5
     max_width_m: float = 30.0
 
     # The loop

@@ -20,9 +20,9 @@ class Masks(NamedTuple):
 
 def score_pixels(masks: Masks) -> Scores:
     reference, proposal = masks.reference & masks.scored, masks.proposal & masks.scored
-    hits, total = reference & proposal, masks.scored.sum()
-    tp = hits.sum()
-    fp, fn = proposal.sum() - tp, reference.sum() - tp
+    hits, total = reference & proposal, int(masks.scored.sum())
+    tp = int(hits.sum())
+    fp, fn = int(proposal.sum()) - tp, int(reference.sum()) - tp
     tn = total - tp - fp - fn
     pieces = _pieces(masks.proposal)  # a road that runs on through ignored ground is still one piece
     shares = {
@@ -33,7 +33,7 @@ def score_pixels(masks: Masks) -> Scores:
         "iou": ratio(tp, tp + fp + fn),
         "miou": mean([ratio(tp, tp + fp + fn), ratio(tn, tn + fp + fn)]),
         "ecm": _entropy_connectivity(_pieces(reference), pieces, hits),
-        "cc": ratio(np.bincount(pieces[proposal]).max(initial=0), tp + fp),
+        "cc": ratio(int(np.bincount(pieces[proposal]).max(initial=0)), tp + fp),
         "scored": ratio(total, reference.size),
     }
     return {name: 100 * share for name, share in shares.items()}

@@ -54,8 +54,8 @@ class DiffAlign:
                 # With β2 = 0.99, a row that joins late takes a first step of the usual size.
                 adam(
                     [xy, shape], [xy_grad * movable, shape_grad.contiguous()], [nodes[0], edges[0]],
-                    [nodes[1], edges[1]], [], self._steps, fused=True, amsgrad=False, beta1=self.settings.momentum, beta2=0.99, lr=rate_m,
-                    weight_decay=0, eps=self.settings.eps, maximize=False,
+                    [nodes[1], edges[1]], [], self._steps, fused=True, amsgrad=False, beta1=self.settings.momentum,
+                    beta2=0.99, lr=rate_m, weight_decay=0, eps=1e-5, maximize=False,
                 )  # fmt: skip
                 shape.clamp_(low, high)
                 loss.copy_(total)
