@@ -86,18 +86,19 @@ def student():
     return network
 
 
-def train(model, teacher_file, examples, recipe, device):
-    network = student() if model == "fast" else load_network(teacher_file)
-    network.to(device, memory_format=torch.channels_last)
+def lessons(model, teacher_file, examples, device):
     examples = [replace(example, trust=SETS[example.name.split("/")[0]][1][model]) for example in examples]
-    taught = guided([e for e in examples if e.trust], load_for_inference(teacher_file).to(device), views=8)
-    crops, trainer = Crops([*(e for e in examples if not e.trust), *taught], device), Trainer(network, recipe)
+    taught = guided([e for e in examples if e.trust], load_for_inference(teacher_file).to(device), views=4)
+    return Crops([*(e for e in examples if not e.trust), *taught], device)
+
+
+def train(network, crops, recipe, device):
+    trainer = Trainer(network.to(device, memory_format=torch.channels_last), recipe)
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):
         for loss in trainer.run(crops):
             if trainer.steps % 500 == 0:
                 print(f"{trainer.elapsed_s:.0f} s, step {trainer.steps}: loss {loss:.3f}", flush=True)
     print(f"{trainer.steps} steps")
-    return network
 
 
 def show_scores(network, held):
@@ -117,7 +118,9 @@ def main():
     training, held = read_sets(Path(os.environ["ROADSTREAM_TEST_DATA"], "train"))
     recipe = RECIPES[arguments.model]
     recipe = replace(recipe, seconds=arguments.seconds or recipe.seconds)
-    network = train(arguments.model, arguments.teacher, training, recipe, arguments.device)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and the teacher meets many
+    network = student() if arguments.model == "fast" else load_network(arguments.teacher)
+    train(network, lessons(arguments.model, arguments.teacher, training, arguments.device), recipe, arguments.device)
     save_network(network, arguments.out)
     show_scores(network, held)
 

@@ -40,7 +40,7 @@ class Rise(nn.Module):
 
 
 class FastNetwork(nn.Module):
-    """As `SamNetwork`. Up to `layer3` it is ResNet-18, less one block in each of the first two stages."""
+    """As `SamNetwork`. Up to `layer3` it is ResNet-18, with only the first block of each stage."""
 
     tiling = Tiling(unit_px=32, largest_px=768, overlap_px=48)
 
@@ -48,9 +48,9 @@ class FastNetwork(nn.Module):
         super().__init__()
         self.normalize = Normalize()
         self.conv1, self.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
-        self.layer1, self.layer2, self.layer3 = _stage(64, 64, 1, stride=1), _stage(64, 128, 1), _stage(128, 256, 2)
-        self.context = _stage(256, 128, 3)  # at 32 m a cell, a wide view costs little
-        self.rises = nn.ModuleList([Rise(128, 256, 96, 2), Rise(96, 128, 64, 2), Rise(64, 64, 32, 1)])
+        self.layer1, self.layer2, self.layer3 = _stage(64, 64, 1, stride=1), _stage(64, 128, 1), _stage(128, 256, 1)
+        self.context = _stage(256, 128, 4)  # at 32 m a cell, a wide view costs little
+        self.rises = nn.ModuleList([Rise(128, 256, 96, 3), Rise(96, 128, 64, 2), Rise(64, 64, 32, 1)])
         self.head = nn.Conv2d(32, 16, 3, padding=1)
 
     def forward(self, rgb: Tensor) -> Tensor:
