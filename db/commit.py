@@ -28,6 +28,7 @@ class Header:
     captured: date | None = None
     model: str | None = None
     reverts: list[int] = field(default_factory=list)
+    author: str | None = None
 
 
 @dataclass(frozen=True)

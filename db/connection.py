@@ -6,22 +6,37 @@ from typing import Any, cast
 
 import psycopg
 from psycopg import sql
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Engine, any_, create_engine, literal
 
 from ..optimizer.errors import BadInput
+
+# A machine that loses power or its network closes no connection. Each side notices within a minute, so that a client
+# reconnects, and a dead worker's locks are released.
+_CLIENT_PATIENCE = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
+_SERVER_PATIENCE = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
 
 
 def conninfo_of(url: str) -> str:
     """libpq's form of a database URL, which may name a driver as SQLAlchemy's do."""
     try:
-        return make_conninfo(re.sub(r"^(postgres(ql)?)\+\w+://", r"\1://", url))
+        given: dict[str, Any] = conninfo_to_dict(re.sub(r"^(postgres(ql)?)\+\w+://", r"\1://", url))
     except psycopg.ProgrammingError:  # its message would repeat the password
         raise BadInput("ROADSTREAM_DATABASE_URL: not of the form postgresql://user:password@host/database") from None
+    if "@" in given.get("host", "")[1:] or not re.fullmatch(r"[0-9,]*", given.get("port", "")):
+        # libpq has taken a part of the password for the host or the port, and its messages would show it.
+        raise BadInput("ROADSTREAM_DATABASE_URL: in the password, write @ as %40 and / as %2F, or use PGPASSWORD")
+    return make_conninfo("", **(_CLIENT_PATIENCE | given))
 
 
 def engine_for(conninfo: str) -> Engine:
-    return create_engine("postgresql+psycopg://", creator=lambda: psycopg.connect(conninfo), pool_pre_ping=True)
+    def connect() -> psycopg.Connection[Any]:
+        connection = psycopg.connect(conninfo)
+        connection.execute(_SERVER_PATIENCE)
+        connection.commit()
+        return connection
+
+    return create_engine("postgresql+psycopg://", creator=connect, pool_pre_ping=True, hide_parameters=True)
 
 
 def driver(connection: Connection) -> psycopg.Connection[Any]:

@@ -32,6 +32,12 @@ random_page_cost = 1.1
 jit = off
 log_checkpoints = off
 """
+WAL_SEGMENT_BYTES = 16 << 20
+
+
+def full_disk(home: Path) -> bool:
+    """Whether the embedded database may be unable to write."""
+    return shutil.disk_usage(home).free < 2 * WAL_SEGMENT_BYTES
 
 
 class EmbeddedDatabase:
@@ -157,6 +163,8 @@ class EmbeddedDatabase:
             start_new_session=True,  # Ctrl-C is for the command, which then stops the server in order
             **identity,
         )
+        if result.returncode and full_disk(self.home):  # then the log has no room for the cause
+            raise RoadstreamError(f"the database in {self.data} cannot run: its disk is full")
         if result.returncode:
             log = data / "server.log"
             cause = log.read_text().strip().splitlines()[-3:] if log.exists() else result.stderr.splitlines()

@@ -76,7 +76,7 @@ def change_features(
     """Rows of id and GeoJSON text, oldest first unless `newest`."""
     properties = geometry.json_object(
         *changes.c["road", "changeset", "kind", "reason", "length_m", "confidence", "parts", "capture"],
-        *changesets.c["captured", "survey"],
+        *changesets.c["captured", "survey", "author"],
         time=TIME,
         before=geometry.geojson(changes.c.geom_before),
     )
@@ -108,7 +108,7 @@ def changeset_objects(
 ) -> Iterator[Row[*tuple[Any, ...]]]:
     """Rows of id and JSON text, for the changesets that hold a change that passes the filters."""
     described = geometry.json_object(
-        *changesets.c["id", "action", "survey", "job", "captured", "model", "reverts", "summary"],
+        *changesets.c["id", "action", "survey", "job", "captured", "model", "reverts", "summary", "author"],
         time=TIME,
         bbox=geometry.lonlat_box(changesets.c.bounds),
     )
@@ -170,3 +170,7 @@ def timeline(connection: Connection, filters: Filters, limit: int) -> list[dict[
 def summaries(connection: Connection, ids: Iterable[int]) -> list[dict[str, Any]]:
     """Of these changesets: count and length for each kind."""
     return list(connection.scalars(select(changesets.c.summary).where(among(changesets.c.id, ids))))
+
+
+def action_of(connection: Connection, changeset: int) -> str | None:
+    return connection.scalar(select(changesets.c.action).where(changesets.c.id == changeset))

@@ -4,11 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum, auto
+from itertools import groupby
+from operator import itemgetter
 
-from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
-from ..optimizer.errors import NotFound
+from ..optimizer.errors import NotFound, Refused, RoadstreamError
 from ..optimizer.grid import Cell
 from . import queue
 from .schema import changesets, job_captures, job_cells, jobs
@@ -23,6 +25,15 @@ class JobStatus(StrEnum):
     FAILED = auto()
 
 
+UNDONE = text("job_cells.status <> 'done'")  # as a literal, so that a prepared query can use the index of such cells
+WAITING = job_cells.c.status.in_([JobStatus.QUEUED.value, JobStatus.RUNNING.value]) & UNDONE
+FAILED = (job_cells.c.status == JobStatus.FAILED.value) & UNDONE
+
+
+class QueueFull(RoadstreamError):
+    """No more imagery is taken until the workers catch up."""
+
+
 @dataclass(frozen=True)
 class Job:
     id: int
@@ -34,19 +45,23 @@ class Job:
     changesets: list[int]
     notes: list[str]
     reason: str | None  # for a failure
+    author: str | None
 
     @property
     def finished(self) -> bool:
         return self.status in (JobStatus.DONE, JobStatus.FAILED)
 
 
-def open_job(connection: Connection, survey: str | None, notes: Sequence[str], gathering: str | None) -> int:
-    """A new job, or the one that is still gathering under this key."""
+def open_job(
+    connection: Connection, survey: str | None, notes: Sequence[str], gathering: str | None, author: str | None = None
+) -> int:
+    """A new job, or the author's that is still gathering under this key."""
     if gathering:
-        joined = update(jobs).where(jobs.c.gathering == gathering).values(last_arrival=func.clock_timestamp())
+        joined = update(jobs).where(jobs.c.gathering == gathering, jobs.c.author.is_not_distinct_from(author))
+        joined = joined.values(last_arrival=func.clock_timestamp())
         if job := connection.scalar(joined.returning(jobs.c.id)):
             return int(job)
-    row = insert(jobs).values(survey=survey or "", notes=notes, gathering=gathering)
+    row = insert(jobs).values(survey=survey or "", notes=notes, gathering=gathering, author=author)
     job = connection.execute(row.returning(jobs.c.id)).scalar_one()
     if not survey:
         connection.execute(update(jobs).where(jobs.c.id == job).values(survey=f"ingest-{job}"))
@@ -81,16 +96,43 @@ def _is(job: int, cell: Cell) -> ColumnElement[bool]:
     return (job_cells.c.job == job) & (job_cells.c.x == cell.x) & (job_cells.c.y == cell.y)
 
 
-def survey_of(connection: Connection, job: int) -> str:
-    return str(connection.execute(select(jobs.c.survey).where(jobs.c.id == job)).scalar_one())
+def survey_and_author(connection: Connection, job: int) -> tuple[str, str | None]:
+    survey, author = connection.execute(select(*jobs.c["survey", "author"]).where(jobs.c.id == job)).one()
+    return survey, author
 
 
 def report(
     connection: Connection, job: int, cell: Cell, status: JobStatus, progress: float, error: str | None = None
 ) -> None:
-    """A cell that is done stays done, whatever a second run of it says."""
-    unfinished = update(job_cells).where(_is(job, cell), job_cells.c.status != JobStatus.DONE.value)
+    """Whatever a second run of a cell says, one that is done stays done, and one that has failed can only be done."""
+    unfinished = update(job_cells).where(_is(job, cell), UNDONE if status == JobStatus.DONE else WAITING)
     connection.execute(unfinished.values(status=status.value, progress=progress, error=error))
+
+
+def count_failure(connection: Connection, job: int, cell: Cell) -> int:
+    """Returns how many the cell has had."""
+    counted = update(job_cells).where(_is(job, cell)).values(failures=job_cells.c.failures + 1)
+    return connection.scalar(counted.returning(job_cells.c.failures)) or 0
+
+
+def retry(connection: Connection, job: int) -> int:
+    """Queue the job's failed cells again. Returns how many."""
+    status = get(connection, job).status
+    again = update(job_cells).where(job_cells.c.job == job, FAILED)
+    again = again.values(status=JobStatus.QUEUED.value, progress=0, error=None, failures=0)
+    if not (cells := sorted(Cell(*row) for row in connection.execute(again.returning(*job_cells.c["x", "y"])))):
+        raise Refused(f"job {job} is {status}, and no cell of it has failed")
+    queue.enqueue(connection, job, cells)
+    return len(cells)
+
+
+def enqueue_waiting(connection: Connection) -> None:
+    """Fill an empty queue from the cells that are not finished."""
+    waiting = update(job_cells).where(WAITING).values(status=JobStatus.QUEUED.value, progress=0)
+    for job, rows in groupby(
+        sorted(connection.execute(waiting.returning(*job_cells.c["job", "x", "y"]))), itemgetter(0)
+    ):
+        queue.enqueue(connection, job, [Cell(x, y) for _, x, y in rows])
 
 
 def get(connection: Connection, job: int) -> Job:
@@ -107,12 +149,28 @@ def get(connection: Connection, job: int) -> Job:
         status = JobStatus.QUEUED if states == {JobStatus.QUEUED} else JobStatus.RUNNING
         progress = sum(cell.progress * cell.area_km2 for cell in cells) / area_km2
     made = connection.scalars(select(changesets.c.id).where(changesets.c.job == job).order_by(changesets.c.id))
-    reason = "; ".join(sorted({cell.error for cell in cells if cell.error})) or None
-    return Job(
-        job, status, round(progress, 3), row.survey, row.created, round(area_km2, 3), list(made), row.notes, reason
-    )
+    reason = "; ".join(sorted({cell.error for cell in cells if cell.status == JobStatus.FAILED})) or None
+    delays = {f"Will try again: {cell.error}" for cell in cells if cell.error and cell.status == JobStatus.QUEUED}
+    facts = row.survey, row.created, round(area_km2, 3), list(made), [*row.notes, *sorted(delays)]
+    return Job(job, status, round(progress, 3), *facts, reason, row.author)
+
+
+def latest(connection: Connection, limit: int | None, *, failed: bool = False) -> list[Job]:
+    """Newest first. With `failed`, only those in which a cell has failed."""
+    where = [jobs.c.id.in_(select(job_cells.c.job).where(FAILED))] if failed else []
+    ids = connection.scalars(select(jobs.c.id).where(*where).order_by(jobs.c.id.desc()).limit(limit)).all()
+    return [get(connection, id) for id in ids]
+
+
+def failed_count(connection: Connection) -> int:
+    return connection.execute(select(func.count(job_cells.c.job.distinct())).where(FAILED)).scalar_one()
 
 
 def cells_waiting(connection: Connection) -> int:
-    waiting = job_cells.c.status.in_([JobStatus.QUEUED.value, JobStatus.RUNNING.value])
-    return connection.execute(select(func.count()).where(waiting)).scalar_one()
+    return connection.execute(select(func.count()).where(WAITING)).scalar_one()
+
+
+def check_room(connection: Connection, most_cells: int) -> None:
+    if cells_waiting(connection) >= most_cells:
+        limit = f"{most_cells:,} cells (ROADSTREAM_MAX_QUEUED_CELLS)"
+        raise QueueFull(f"the queue is at its limit of {limit}; send this again when the workers have caught up")

@@ -84,6 +84,7 @@ jobs = Table(
     _required("notes", ARRAY(Text)),
     Column("gathering", Text),  # while set, further tiles with this date and survey join the job
     _required("last_arrival", DateTime(timezone=True), server_default=func.now()),
+    Column("author", Text),
     Index("jobs_gathering", "gathering", postgresql_where=text("gathering IS NOT NULL")),
 )
 
@@ -103,7 +104,9 @@ job_cells = Table(
     _required("area_km2", Double),
     _required("status", Text, server_default="queued"),
     _required("progress", Double, server_default="0"),
-    Column("error", Text),
+    Column("error", Text),  # why it failed, or why it waits
+    _required("failures", Integer, server_default="0"),
+    Index("job_cells_undone", "status", "job", postgresql_where=text("status <> 'done'")),
 )
 
 changesets = Table(
@@ -119,6 +122,7 @@ changesets = Table(
     _required("reverts", ARRAY(BigInteger)),
     _required("bounds", _geometry("GEOMETRY")),
     _required("summary", JSONB),  # count and length for each kind of change
+    Column("author", Text),  # a token's name; none for the command line
 )
 
 road_ids, node_ids = Sequence("road_ids", metadata=metadata), Sequence("node_ids", metadata=metadata)
@@ -263,7 +267,19 @@ barriers = Table(
     Index("barriers_geom", "geom", postgresql_using="gist", postgresql_where=CURRENT),
 )
 
+# The owner's token, for each home. The others are apart, since a server of 0.1.0 lets any token here write.
 tokens = Table("tokens", metadata, Column("name", Text, primary_key=True), _required("sha256", Text))
+
+named_tokens = Table(
+    "named_tokens",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("sha256", Text, unique=True),
+    _required("role", Text),
+    _required("created", DateTime(timezone=True), server_default=func.now()),
+)
+
+revoked_tokens = Table("revoked_tokens", metadata, Column("sha256", Text, primary_key=True))
 
 # For each road without a known class: how long its street was when it was mapped.
 street_lengths = Table(

@@ -16,7 +16,7 @@ from ..optimizer.update.rules import Rules
 from .store import Store
 
 
-def revert_changeset(store: Store, changeset: int) -> int | None:
+def revert_changeset(store: Store, changeset: int, author: str | None = None) -> int | None:
     """The roads that it added from imagery are rejected."""
 
     def propose(connection: Connection) -> Proposal:
@@ -25,12 +25,12 @@ def revert_changeset(store: Store, changeset: int) -> int | None:
         revision = _undoing(connection, [changeset], f"changeset {changeset}", reject=True)
         if not revision.changes:
             raise Refused(f"changeset {changeset} has been undone already")
-        return _proposal([changeset], revision, lambda _: None)
+        return _proposal([changeset], author, revision, lambda _: None)
 
     return commit(store.engine, propose)
 
 
-def revert_survey(store: Store, survey: str) -> int | None:
+def revert_survey(store: Store, survey: str, author: str | None = None) -> int | None:
     """Its evidence is withdrawn, and no road is barred."""
 
     def propose(connection: Connection) -> Proposal:
@@ -47,18 +47,20 @@ def revert_survey(store: Store, survey: str) -> int | None:
             raise Refused(
                 f"{survey!r} cannot be reverted, since later surveys depend on it: {names}. Revert those first"
             )
-        return _proposal(changesets, revision, lambda connection: reverts.withdraw_evidence(connection, survey))
+        return _proposal(changesets, author, revision, lambda connection: reverts.withdraw_evidence(connection, survey))
 
     return commit(store.engine, propose)
 
 
-def _proposal(changesets: list[int], revision: Revision, also: Callable[[Connection], None]) -> Proposal:
+def _proposal(
+    changesets: list[int], author: str | None, revision: Revision, also: Callable[[Connection], None]
+) -> Proposal:
     def save_also(connection: Connection, changeset: int) -> None:
         if revision.changes:
             reverts.switch_back(connection, changesets, changeset)
         also(connection)
 
-    return Proposal(Header("revert", reverts=changesets), revision, WORLD, save_also=save_also)
+    return Proposal(Header("revert", reverts=changesets, author=author), revision, WORLD, save_also=save_also)
 
 
 def _undoing(connection: Connection, changesets: Sequence[int], what: str, *, reject: bool) -> Revision:

@@ -22,7 +22,9 @@ class Reviewed:
     changeset: int | None  # none if they all had this verdict already
 
 
-def review_roads(store: Store, verdict: Verdict, ids: Sequence[int], filters: Filters) -> Reviewed:
+def review_roads(
+    store: Store, verdict: Verdict, ids: Sequence[int], filters: Filters, author: str | None = None
+) -> Reviewed:
     """The named roads, or those that pass the filters. By filter, confirm and reject touch only what awaits review."""
     if bool(ids) == (filters != Filters()):
         raise BadInput(f"{verdict}: name the roads or give filters, one or the other")
@@ -37,6 +39,6 @@ def review_roads(store: Store, verdict: Verdict, ids: Sequence[int], filters: Fi
         chosen[:] = [road.id for road in found if ids or not road.locked or verdict == Verdict.UNLOCK]
         edit = Edit(roads.at_nodes(connection, {node for road in found for node in road.nodes}))
         review.apply(edit, [id for id in chosen if id in edit.roads], verdict)
-        return Proposal(Header("review"), edit.revision(), WORLD)
+        return Proposal(Header("review", author=author), edit.revision(), WORLD)
 
     return Reviewed(chosen, commit(store.engine, propose))

@@ -1,13 +1,16 @@
 """Settings, from ROADSTREAM_* environment variables."""
 
+import os
 import re
 from pathlib import Path
+from typing import Literal
 
 import platformdirs
 from pydantic import (
     Field,
     HttpUrl,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
     Secret,
     SecretStr,
@@ -33,9 +36,18 @@ class Settings(BaseSettings):
     device: str = "auto"
     auto_accept: bool = False
     tile_fields: str = ""
+    private_reads: bool = False
     max_upload_mb: PositiveInt = 4096
+    max_queued_cells: PositiveInt = 50_000  # over 100,000 km² at most latitudes
+    imagery_store: str | None = None  # a folder, or s3://bucket/prefix
+    imagery_keep_days: PositiveFloat | None = None
+    imagery_keep_gb: PositiveFloat | None = None
+    imagery_cache_gb: PositiveFloat = 20
+    log_format: Literal["json", "text"] | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     root_path: str = ""
-    trusted_proxies: str = "127.0.0.1,::1"
+    # uvicorn's own variable is the default, as it is for any application that uvicorn serves.
+    trusted_proxies: str = Field(default_factory=lambda: os.environ.get("FORWARDED_ALLOW_IPS", "127.0.0.1,::1"))
     tile_cache_mb: NonNegativeInt = 256
     tile_store_zoom: int = Field(default=15, ge=-1, le=22)  # above it, a render costs little more than a look-up
     tile_cache_control: str = Field(default="no-cache", pattern=r"^[!-~]([ -~]*[!-~])?$")
@@ -48,6 +60,20 @@ class Settings(BaseSettings):
         if info.field_name == "model" and str(path) in ("default", "fast"):
             return path
         return path and path.expanduser().absolute()
+
+    @field_validator("imagery_store")
+    @classmethod
+    def _folder_or_bucket(cls, place: str | None) -> str | None:
+        if place and "://" not in place:
+            return str(Path(place).expanduser().absolute())
+        if place and not re.fullmatch(r"s3://[\w.-]+(/[^?#]*)?", place):
+            raise ValueError("must be a folder, or s3://bucket/prefix with the credentials in AWS_* variables")
+        return place
+
+    @field_validator("log_format", "log_level", mode="before")
+    @classmethod
+    def _any_case(cls, word: str | None) -> str | None:
+        return word and word.lower()
 
     @field_validator("root_path")
     @classmethod
@@ -64,9 +90,13 @@ class Settings(BaseSettings):
         return token
 
     @property
+    def imagery_bucket(self) -> str | None:
+        return self.imagery_store if (self.imagery_store or "").startswith("s3://") else None
+
+    @property
     def imagery(self) -> Path:
-        """The folder of uploads."""
-        return self.home / "imagery"
+        """The folder from which uploads are read: the store itself, or this machine's copies from the bucket."""
+        return self.home / "imagery-cache" if self.imagery_bucket else Path(self.imagery_store or self.home / "imagery")
 
     @property
     def tile_field_names(self) -> list[str]:
@@ -76,7 +106,7 @@ class Settings(BaseSettings):
         """The demo's simulated history stays out of the user's own map, unless they name a home for it."""
         if "home" in self.model_fields_set:
             return self
-        return self.model_copy(update={"home": DATA / "demo", "database_url": None})
+        return self.model_copy(update={"home": DATA / "demo", "database_url": None, "imagery_store": None})
 
 
 def load_settings() -> Settings:

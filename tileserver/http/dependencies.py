@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Path, Query, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi import Depends, Path, Query, Request
+from fastapi.security import HTTPBearer
 
 from ...db.filters import Filters, Moment
+from ...db.tokens import Holder, Role
 from .. import parsing
-from ..access import is_write_token
 from ..store import Store
+from .guard import holder_of, require
 
 MOMENT = "A changeset id, or an ISO date or time"
 
@@ -20,19 +21,26 @@ async def _store(request: Request) -> Store:
 TheStore = Annotated[Store, Depends(_store)]
 
 
-def _has_token(
-    store: TheStore, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-) -> bool:
-    return bearer is not None and is_write_token(store, bearer.credentials)
+BEARER = Depends(HTTPBearer(auto_error=False))  # only for the API's description
 
 
-HasToken = Annotated[bool, Depends(_has_token)]
+async def _holder(request: Request, _: Annotated[object, BEARER]) -> Holder | None:
+    return await holder_of(request.scope)
 
 
-def require_token(has_token: HasToken) -> None:
-    if not has_token:
-        detail = "this needs the header 'Authorization: Bearer TOKEN'; `roadstream token` prints the token"
-        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+Caller = Annotated[Holder | None, Depends(_holder)]
+
+
+async def _reviewer(caller: Caller) -> Holder:
+    return require(caller, Role.REVIEW)
+
+
+async def _writer(caller: Caller) -> Holder:
+    return require(caller, Role.WRITE)
+
+
+Reviewer = Annotated[Holder, Depends(_reviewer)]
+Writer = Annotated[Holder, Depends(_writer)]
 
 
 async def _filters(

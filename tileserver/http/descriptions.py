@@ -8,7 +8,7 @@ from ...db.commit import current
 from ...db.overview import overview
 from .. import tileset
 from . import style as drawing
-from .dependencies import TheStore
+from .dependencies import Caller, TheStore
 
 router = APIRouter()
 
@@ -32,6 +32,7 @@ def style(request: Request, store: TheStore, theme: drawing.Theme = "dark", name
 
 
 @router.get("/healthz", summary="200 while the database answers")
-def healthz(store: TheStore) -> dict[str, Any]:
+def healthz(store: TheStore, caller: Caller) -> dict[str, Any]:
     with store.engine.connect() as connection:
-        return {"status": "ok", "changeset": current(connection)}
+        changeset = current(connection)
+    return {"status": "ok"} | ({"changeset": changeset} if caller or not store.settings.private_reads else {})

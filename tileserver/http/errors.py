@@ -1,24 +1,32 @@
 """One table from exceptions to HTTP statuses."""
 
-import psycopg
-import sqlalchemy
+from fastapi.exception_handlers import http_exception_handler
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from ...optimizer.errors import BadInput, NotFound, Refused, RoadstreamError, TooLarge
+from ...db.jobs import QueueFull
+from ...optimizer.errors import BadInput, NotFound, Refused, TooLarge
+from ..outages import DATABASE_AWAY, DiskFull, Outage, outage_behind
 
 STATUSES: dict[type[Exception], int] = {
     TooLarge: 413,
     BadInput: 400,
     NotFound: 404,
     Refused: 409,
-    psycopg.OperationalError: 503,
-    sqlalchemy.exc.OperationalError: 503,
+    QueueFull: 429,
+    DiskFull: 507,
+    Outage: 503,
 }
+HANDLED: tuple[type[Exception], ...] = (*STATUSES, *DATABASE_AWAY)
+RETRY_AFTER_S = {429: 60, 503: 5, 507: 60}
 
 
-async def error_response(_: Request, error: Exception) -> Response:
-    status = next(status for kind, status in STATUSES.items() if isinstance(error, kind))
-    return JSONResponse(
-        {"detail": str(error) if isinstance(error, RoadstreamError) else "the database is away"}, status
-    )
+async def error_response(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return await http_exception_handler(request, error)
+    cause = outage_behind(error, request.state.store.settings) or error
+    if not (status := next((status for kind, status in STATUSES.items() if isinstance(cause, kind)), None)):
+        raise error
+    headers = {"Retry-After": str(RETRY_AFTER_S[status])} if status in RETRY_AFTER_S else None
+    return JSONResponse({"detail": str(cause)}, status, headers)

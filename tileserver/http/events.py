@@ -11,6 +11,7 @@ from ...db.watching import position
 from ..parsing import MAX_ID
 from .dependencies import TheStore
 from .feed import Feed
+from .guard import holder_of
 
 router = APIRouter()
 RECONNECT_MS = 2000
@@ -35,6 +36,8 @@ def events(
         # An id without data fires no event, but lets a browser resume even if it is cut off before the first.
         yield ServerSentEvent(id=str(head.changeset) if resumed is None else None, retry=RECONNECT_MS)
         async for id, text in feed.follow(head if resumed is None else head._replace(changeset=resumed)):
+            if store.settings.private_reads and not await holder_of(request.scope):  # revoked since the stream began
+                return
             yield ServerSentEvent(text or json.dumps({"id": id}), id=str(id), event=None if text else "reset")
 
     return EventSourceResponse(stream(), sep="\n")

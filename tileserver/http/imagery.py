@@ -1,20 +1,24 @@
 """Routes that take imagery in, and follow its jobs."""
 
+import logging
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from ...db import jobs
+from ...db.tokens import Holder
 from ...optimizer.errors import BadInput
 from ...optimizer.imagery.scene import Source
 from .. import parsing
 from ..ingest.submit import submit
 from ..ingest.uploads import Upload
 from ..store import Store
-from .dependencies import Id, TheStore, require_token
+from .dependencies import Id, TheStore, Writer
 
+log = logging.getLogger(__name__)
 router = APIRouter()
 BINARY_BODY = {
     "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
@@ -22,22 +26,35 @@ BINARY_BODY = {
 
 
 Captured = Annotated[str | None, Query(description="The ISO date of the capture")]
-ACCEPTS_IMAGERY: dict[str, Any] = {
-    "status_code": 202,
-    "dependencies": [Depends(require_token)],
-    "openapi_extra": BINARY_BODY,
-}
+ACCEPTS_IMAGERY: dict[str, Any] = {"status_code": 202, "openapi_extra": BINARY_BODY}
 
 
-async def _accept(request: Request, store: Store, source: Source, captured: str | None, survey: str | None) -> Response:
+def _begin(store: Store, announced_bytes: int) -> Upload:
+    upload = Upload(store.settings, announced_bytes)
+    with store.engine.connect() as connection:
+        jobs.check_room(connection, store.settings.max_queued_cells)
+    return upload
+
+
+async def _accept(
+    request: Request, store: Store, holder: Holder, source: Source, captured: str | None, survey: str | None
+) -> Response:
     day, survey = parsing.day("captured", captured), parsing.label("survey", survey)
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise BadInput("send the file itself as the body, not in a form: curl --data-binary @FILE")
-    with Upload(store.settings, int(request.headers.get("content-length", 0))) as upload:
-        async for chunk in request.stream():
-            await run_in_threadpool(upload.write, chunk)
+    with await run_in_threadpool(_begin, store, int(request.headers.get("content-length", 0))) as upload:
+        try:
+            async for chunk in request.stream():
+                await run_in_threadpool(upload.write, chunk)
+        except ClientDisconnect:
+            raise BadInput(f"{source.name}: was cut off") from None
         delivery = await run_in_threadpool(upload.keep, source)
     job = await run_in_threadpool(submit, store, [delivery], day, survey)
+    log.info("upload accepted", extra={"job": job, "author": holder.name})
+    return _accepted(request, job)
+
+
+def _accepted(request: Request, job: int) -> Response:
     return JSONResponse({"job": job}, 202, {"Location": str(request.url_for("get_job", id=job))})
 
 
@@ -45,6 +62,7 @@ async def _accept(request: Request, store: Store, source: Source, captured: str 
 async def post_imagery(
     request: Request,
     store: TheStore,
+    holder: Writer,
     captured: Captured = None,
     survey: str | None = None,
     mask: Annotated[bool, Query(description="The body holds road probabilities, not imagery")] = False,
@@ -52,16 +70,42 @@ async def post_imagery(
 ) -> Response:
     """Update the map from a georeferenced raster, sent as the body."""
     source = Source("", "the upload", is_mask=mask, bands=parsing.bands(bands))
-    return await _accept(request, store, source, captured, survey)
+    return await _accept(request, store, holder, source, captured, survey)
 
 
 @router.put("/imagery/{z}/{x}/{y}", **ACCEPTS_IMAGERY)
 async def put_tile(
-    request: Request, store: TheStore, z: int, x: int, y: int, captured: Captured = None, survey: str | None = None
+    request: Request,
+    store: TheStore,
+    holder: Writer,
+    z: int,
+    x: int,
+    y: int,
+    captured: Captured = None,
+    survey: str | None = None,
 ) -> Response:
     """Update the map from a PNG, JPEG or WebP tile. Tiles that arrive together share a job."""
     parsing.tile(z, x, y)
-    return await _accept(request, store, Source("", f"tile {z}/{x}/{y}", tile=(z, x, y)), captured, survey)
+    return await _accept(request, store, holder, Source("", f"tile {z}/{x}/{y}", tile=(z, x, y)), captured, survey)
+
+
+@router.get("/jobs")
+def list_jobs(
+    store: TheStore,
+    failed: Annotated[bool, Query(description="Only those in which a cell has failed")] = False,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+) -> dict[str, list[jobs.Job]]:
+    """The latest jobs, newest first."""
+    with store.engine.connect() as connection:
+        return {"jobs": jobs.latest(connection, limit, failed=failed)}
+
+
+@router.post("/jobs/{id}/retry", status_code=202)
+def retry_job(request: Request, store: TheStore, _: Writer, id: Id) -> Response:
+    """Queue a job's failed cells again."""
+    with store.engine.begin() as connection:
+        jobs.retry(connection, id)
+    return _accepted(request, id)
 
 
 @router.get("/jobs/{id}")

@@ -51,6 +51,7 @@ class _OfTheMap(Collector):
         with suppress(OperationalError), self._store.engine.connect() as connection:
             values["changeset"] = "The latest changeset", current(connection)
             values["cells_waiting"] = "Cells of imagery that are queued or running", jobs.cells_waiting(connection)
+            values["jobs_failed"] = "Jobs in which a cell has failed", jobs.failed_count(connection)
             values["workers"] = "Workers that are alive", queue.live_workers(connection)
             if url := self._store.settings.purge_url:
                 backlog = purges.backlog(connection, str(url.get_secret_value()))

@@ -1,4 +1,4 @@
-"""Routes that show stored imagery and evidence. All but the demo's needs the token."""
+"""Routes that show stored imagery and evidence. All but the demo's needs a token."""
 
 import hashlib
 import io
@@ -13,6 +13,7 @@ from PIL import Image
 
 from ...db import captures, evidence
 from ...db.captures import StoredCapture
+from ...db.tokens import Role
 from ...optimizer.errors import BadInput
 from ...optimizer.evidence import composite
 from ...optimizer.grid import Grid
@@ -21,7 +22,8 @@ from .. import parsing
 from ..explaining import Explanation, explain
 from ..ingest.files import readable
 from ..store import Store
-from .dependencies import At, HasToken, Id, TheStore, require_token
+from .dependencies import At, Caller, Id, TheStore
+from .guard import require
 
 router = APIRouter()
 MIN_ZOOM = 12  # a wider tile would read too many files
@@ -33,11 +35,12 @@ RAMP = {0: (8, 8, 24, 150), 0.2: (70, 20, 120, 190), 0.5: (200, 60, 110, 220), 0
 RAMP[1] = (255, 245, 180, 245)
 
 
-def _only_open(store: TheStore, has_token: HasToken) -> bool:
-    if not has_token:
+def _only_open(store: TheStore, caller: Caller) -> bool:
+    if not caller:
         with store.engine.connect() as connection:
-            require_token(captures.open_share(connection) != "none")
-    return not has_token
+            if captures.open_share(connection) == "none":
+                require(caller, Role.READ)
+    return not caller
 
 
 async def _capture_ids(
@@ -51,10 +54,13 @@ CaptureIds = Annotated[list[int] | None, Depends(_capture_ids)]
 
 
 @router.get("/imagery/access")
-def get_access(store: TheStore, has_token: HasToken) -> dict[str, bool | str]:
-    """Whether the request's token is right, and whether all, some or none of the imagery is open without one."""
+def get_access(store: TheStore, caller: Caller) -> dict[str, Any]:
+    """The request's token and its role, and whether all, some or none of the imagery is open without one."""
+    private = store.settings.private_reads
     with store.engine.connect() as connection:
-        return {"token": has_token, "open": captures.open_share(connection)}
+        share = "none" if private else captures.open_share(connection)
+    holder = caller._asdict() if caller else {"name": None, "role": None}
+    return {"token": bool(caller), **holder, "open": share, "private_reads": private}
 
 
 @router.get("/imagery/{z}/{x}/{y}", response_class=Response)

@@ -11,13 +11,15 @@ from ...db import history
 from ...db.filters import Filters
 from ...db.history import change_features, changeset_objects
 from ...db.road_queries import review_queue, road_features
-from ...optimizer.errors import BadInput, NotFound
+from ...optimizer.errors import BadInput, NotFound, TooLarge
 from .. import parsing
 from ..geojson import feature_collection
 from .dependencies import After, At, Id, Limit, TheFilters, TheStore
 from .replies import GEOJSON, only, page
 
 router = APIRouter()
+MAX_AREA_BYTES = 16 << 20
+MAX_OUTLINE_DEGREES = 5000  # it gets a vertex every 0.01°
 
 
 @router.get("/changes", summary="Changes as GeoJSON, oldest first")
@@ -33,7 +35,9 @@ def changes(
         return page(request, change_features(connection, filters, after, limit, newest))
 
 
-@router.post("/changes/search", summary="Changes within a GeoJSON polygon, feature or collection")
+@router.post(
+    "/changes/search", summary="Changes within a GeoJSON polygon, feature or collection", max_body_size=MAX_AREA_BYTES
+)
 def search(
     request: Request,
     store: TheStore,
@@ -49,6 +53,8 @@ def search(
         )
     except shapely.errors.GEOSException as error:
         raise BadInput(f"the body is not GeoJSON: {error}") from error
+    if shape.length > MAX_OUTLINE_DEGREES:
+        raise TooLarge(f"the body: its outline is over the limit of {MAX_OUTLINE_DEGREES:,} degrees")
     within = parsing.polygon("the body", shape)
     filters = replace(filters, area=within if filters.area is None else within & filters.area)
     with store.engine.connect() as connection:

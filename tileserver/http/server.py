@@ -10,11 +10,13 @@ from typing import Any
 import uvicorn
 
 from ...optimizer.errors import BadInput, RoadstreamError
+from .. import logs
 from ..settings import Settings
 
 OPTIONS: dict[str, Any] = {
     "http": f"{__package__}.tile_protocol:TileProtocol",
     "log_level": "warning",
+    "log_config": None,  # the command has set logging up
     "access_log": False,
     "timeout_graceful_shutdown": 5,
     "proxy_headers": False,  # `BehindProxy` reads them, and must see the proxy's own address
@@ -69,4 +71,10 @@ def serve_in_processes(listener: socket.socket, workers: int) -> None:
     """Until a signal. Each process reads its settings from the environment."""
     host, port = listener.getsockname()[:2]
     listener.close()
-    uvicorn.run(f"{__package__}.app:create_app", factory=True, host=host, port=port, workers=workers, **OPTIONS)
+    options: dict[str, Any] = OPTIONS | {
+        "log_config": logs.for_children(),
+        "host": host,
+        "port": port,
+        "workers": workers,
+    }
+    uvicorn.run(f"{__package__}.app:create_app", factory=True, **options)

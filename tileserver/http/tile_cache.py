@@ -7,8 +7,10 @@ that none between the two touched it.
 import asyncio
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+
+from psycopg.errors import DiskFull
 
 from ...db.tiles import touches
 from ...db.tiles.batching import Batched
@@ -21,6 +23,7 @@ from ...optimizer.grid import Bounds
 from ..matrix_sets import WEB_MERCATOR, Address, window_of
 from ..store import Store
 from .metrics import Metrics
+from .tile_replies import PRIVATE
 
 ENTRY_BYTES = 600  # what Python spends on an entry besides its tile
 RECENT = 1000  # changesets whose bounds are at hand; looking through more would take longer than asking the database
@@ -68,7 +71,7 @@ class TileCache:
         self._settings, self._metrics, self._heads, self._lookups = store.settings, metrics, heads, lookups
         self._render = Renderer(renders, store.settings.tile_field_names)
         self._history: _History | None = None
-        self.cache_control = store.settings.tile_cache_control.encode()  # of live tiles
+        self.cache_control = PRIVATE if store.settings.private_reads else store.settings.tile_cache_control.encode()
         # NOTIFY can arrive after its commit has returned. Only a read that begins after the request is safe.
         self.caught_up = Batched(self._catch_up)
 
@@ -139,7 +142,8 @@ class TileCache:
             self._metrics.rendered.inc()
             worth_storing = bool(tile.gzipped or stored)  # else a crawler could fill the table with empty sea
         if live and storable and worth_storing:
-            await history.stored.put(zxy, tile)
+            with suppress(DiskFull):  # the tile can be served all the same
+                await history.stored.put(zxy, tile)
         return tile
 
     async def _holds(self, history: _History, window: Window, tile: Tile, changeset: int) -> bool:

@@ -11,6 +11,9 @@ from ...db.tiles.grid import MEDIA_TYPE
 from ...db.tiles.stored import Tile
 
 IMMUTABLE = b"public, max-age=31536000, immutable"
+PRIVATE = b"private, no-cache"  # no shared cache keeps it, and a browser shows its token each time
+# On every reply, with or without an Origin, so that a CDN keeps one copy that suits all.
+CORS = [(b"access-control-allow-origin", b"*"), (b"access-control-expose-headers", b"ETag")]
 CODING = re.compile(rb"(?:^|,)\s*(gzip|\*)\s*(?:;\s*q=([0-9.]+))?\s*(?=,|$)")
 _CONTENT_TYPE, _GZIP = (b"content-type", MEDIA_TYPE.encode()), (b"content-encoding", b"gzip")
 

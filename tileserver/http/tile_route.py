@@ -3,24 +3,19 @@
 import re
 from datetime import datetime
 
-import psycopg
-import sqlalchemy
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ...db.filters import Moment, resolve
-from ...optimizer.errors import RoadstreamError
 from .. import parsing
 from ..matrix_sets import Address, xyz
 from ..store import Store
-from .errors import error_response
-from .tile_replies import IMMUTABLE, Reply, reply
+from .errors import HANDLED, error_response
+from .tile_replies import CORS, IMMUTABLE, Reply, reply
 
 PATH = re.compile(r"/tiles/(-?[0-9]{1,20})/(-?[0-9]{1,20})/(-?[0-9]{1,20})\.(?:mvt|pbf)")
-# On every reply, with or without an Origin, so that a CDN keeps one copy that suits all.
-CORS = [(b"access-control-allow-origin", b"*"), (b"access-control-expose-headers", b"ETag")]
 
 
 class TileRoute:
@@ -35,7 +30,7 @@ class TileRoute:
             query = scope["query_string"]
             at = parsing.moment("at", QueryParams(query).get("at")) if query else None
             status, headers, body = await road_tile(scope, xyz(*map(int, match.groups())), at)
-        except (RoadstreamError, psycopg.OperationalError, sqlalchemy.exc.OperationalError) as error:
+        except HANDLED as error:
             response = await error_response(Request(scope), error)
             status, headers, body = response.status_code, response.raw_headers, bytes(response.body)
         await send({"type": "http.response.start", "status": status, "headers": headers + CORS})

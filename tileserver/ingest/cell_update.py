@@ -12,6 +12,7 @@ from ...db import captures, evidence, imports, jobs, roads
 from ...db.captures import StoredCapture
 from ...db.commit import Header, Proposal, commit
 from ...db.jobs import JobStatus
+from ...db.watching import position
 from ...optimizer.arrays import Bools, Floats
 from ...optimizer.devices import choose_devices
 from ...optimizer.errors import BadInput
@@ -41,7 +42,7 @@ class CellUpdater:
 
     def __call__(self, job: int, cell: Cell) -> None:
         with self._store.engine.begin() as connection:
-            survey, done = jobs.survey_of(connection, job), evidence.captures_done(connection, cell)
+            epoch, done = position(connection).epoch, evidence.captures_done(connection, cell)
             sent = [
                 stored
                 for stored in captures.of_job(connection, job, cell.window.bounds)
@@ -51,13 +52,13 @@ class CellUpdater:
             jobs.report(connection, job, cell, *((JobStatus.RUNNING, 0) if own else (JobStatus.DONE, 1)))
             if not own:
                 return
+            survey, author = jobs.survey_and_author(connection, job)
             grid, ids = _working_grid(cell, sent), [stored.capture.id for stored in sent]
             neighbours = [s for s in captures.same_flight(connection, sent[0], grid.bounds) if s.capture.id not in ids]
         observed, reopened = self._observe(sent, neighbours, grid, self._progress(job, cell))
         model = "mask" if sent[0].scene.source.is_mask else self._segmenter.name
-        header = Header(
-            "ingest", survey, job, max(filter(None, (s.capture.captured for s in sent)), default=None), model
-        )
+        captured = max(filter(None, (stored.capture.captured for stored in sent)), default=None)
+        header = Header("ingest", survey, job, captured, model, author=author)
 
         def basis(connection: Connection) -> tuple[set[int], object, object]:
             """What the task reads besides roads."""
@@ -65,6 +66,8 @@ class CellUpdater:
             return evidence.captures_done(connection, cell), evidence.keys_around(connection, cell, ids), in_force
 
         def propose(connection: Connection) -> Proposal:
+            if position(connection).epoch != epoch:  # a restore has replaced the map, and queued its own jobs
+                return Proposal(header, Revision(), grid.bounds)
             read = basis(connection)
             done, outcome = read[0], Outcome(Revision(), [], [])
             if own - done:
