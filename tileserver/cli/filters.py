@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -45,8 +46,11 @@ def _parse(
 
 def with_filters(command: Callable[..., None]) -> Callable[..., None]:
     """Replace the command's `filters` parameter by the options that make it."""
-    options = inspect.signature(_parse).parameters
-    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "filters"]
+    # `Filters` is not imported yet.
+    options, all_own = (
+        inspect.signature(each, annotation_format=Format.FORWARDREF).parameters for each in (_parse, command)
+    )
+    own = [parameter for name, parameter in all_own.items() if name != "filters"]
 
     @functools.wraps(command)
     def parsed(**given: Any) -> None:
