@@ -12,12 +12,12 @@ import pyogrio
 import pytest
 import shapely
 from ground import DRAWN, Ground, load, roads, save_geojson
+from released import as_released
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 from test_storage import HERE, add_road, random_edit
 from tiling import add_lines, apply, bounds_of, features, ids, name_of, on_the_ground, with_settings
 
-from roadstream import migrations
 from roadstream.db.filters import Filters
 from roadstream.db.roads import roads_in
 from roadstream.db.tiles import copies, rendering, sketches, steps
@@ -28,6 +28,7 @@ from roadstream.optimizer.network.review import Verdict
 from roadstream.optimizer.revision import Change, Kind, Revision, Road, Status
 from roadstream.tileserver.reverting import revert_changeset
 from roadstream.tileserver.reviewing import review_roads
+from roadstream.tileserver.store import open_store
 
 TILE = "/tiles/16/32768/32767.mvt"  # 0 to 611 on both axes
 
@@ -251,19 +252,15 @@ def test_a_map_of_revision_0002_upgrades_to_the_same_tiles(serve, store, tmp_pat
             extracted = [road for road in roads_in(connection, HERE) if road.feature is None]
         last = apply(store, random_edit(extracted, rng))
 
-    def everything():
+    def everything(store):
         web = serve(store.settings)
         paths = [f"/tiles/{name_of(500, 500, zoom)}.mvt?at={at}" for zoom in (8, 12, 15) for at in range(1, last + 1)]
         return [web.get(path).content for path in paths], web.get("/changesets/1/tiles").json(), roads(store)
 
-    before = everything()
-    with store.engine.begin() as connection:
-        connection.execute(text("DROP TABLE street_lengths, touched_tiles, sketches, stored_tiles, purges, tile_roads"))
-        connection.execute(text("DROP FUNCTION require_tiles CASCADE"))
-        connection.execute(text("UPDATE roadstream_version SET version_num = '0002'"))
+    before = everything(store)
     monkeypatch.setattr(sketches, "BATCH", 3)
-    migrations.upgrade(store.engine)
-    assert all(before[0]) and everything() == before
+    with as_released(store) as settings, open_store(settings) as upgraded:
+        assert all(before[0]) and everything(upgraded) == before
 
 
 def test_the_roads_that_tiles_draw_never_differ_from_the_versions(web, store, tmp_path):
