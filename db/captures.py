@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Row, exists, func, insert, sel
 
 from ..optimizer.evidence import Capture
 from ..optimizer.grid import Bounds
+from ..optimizer.imagery.dates import Dated
 from ..optimizer.imagery.scene import Scene
 from . import geometry
 from .connection import among
@@ -29,6 +30,7 @@ class Delivery:
     fingerprint: str
     file_stamp: str | None = None
     open_licence: str | None = None
+    dated: Dated | None = None  # by the user or a catalogue, whose word counts for more than the file's tags
 
 
 @dataclass(frozen=True)
@@ -38,22 +40,22 @@ class StoredCapture:
     file_stamp: str | None
 
 
-def register(connection: Connection, delivery: Delivery, captured: date | None) -> Capture:
-    """The capture with that fingerprint, new or known. Another explicit date replaces the known one."""
+def register(connection: Connection, delivery: Delivery) -> Capture:
+    """The capture with that fingerprint, new or known. Another explicit date replaces the known one; a tag does not."""
     # Two senders of one file must agree on its id.
     connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("roadstream captures"))))
     same = (captures.c.fingerprint == delivery.fingerprint) & ~captures.c.replaced
     known = connection.execute(select(captures).where(same)).first()
     whereabouts = {"scene": _SCENE.dump_python(delivery.scene, mode="json"), "file_stamp": delivery.file_stamp}
-    if known and captured in (None, known.captured):
+    if known and (not delivery.dated or delivery.dated.day == known.captured):
         if not known.scene["source"]["uploaded"]:  # the file may have moved; a stored copy stays the better source
             connection.execute(update(captures).where(same).values(whereabouts))
         return capture_of(known)
     connection.execute(update(captures).where(same).values(replaced=True))
-    footprint = delivery.scene.footprint
+    footprint, dated = delivery.scene.footprint, delivery.dated or delivery.scene.dated
     row = insert(captures).values(
         fingerprint=delivery.fingerprint,
-        captured=captured,
+        captured=dated and dated.day,
         resolution_m=footprint.resolution_m,
         footprint=geometry.literal(shapely.MultiPolygon([shapely.box(*box) for box in footprint.boxes])),
         open_licence=delivery.open_licence,

@@ -22,8 +22,9 @@ from .extraction import BLOCK_PX, Extractor, blocks, with_margin
 from .graph import BezierGraph
 from .grid import Bounds
 from .imagery.finding import all_sources
-from .imagery.inspection import inspect
-from .imagery.scene import Scene
+from .imagery.inspection import inspect, locate
+from .imagery.patches import Patch
+from .imagery.scene import Scene, Source
 from .imagery.sheets import Sheet, sheets
 
 LARGEST_BLOCK_PX = 8192  # of a fine image's own pixels
@@ -34,14 +35,18 @@ def extract_files(
     *given: str | Path,
     mask: bool = False,
     bands: tuple[int, ...] | None = None,
+    crs: str | None = None,
     model: str | Path | None = None,
     device: str = "auto",
     start: BezierGraph | None = None,
     progress: Progress = lambda _: None,
 ) -> BezierGraph:
-    """The roads of these files, folders or URLs, in EPSG:3857. `start` is too. Otherwise as `extract`."""
+    """The roads of these files, folders or URLs, in EPSG:3857. `start` is too. Otherwise as `extract`.
+
+    `crs` is for files that name no coordinate system.
+    """
     extractor, graph = Extractor(model, device), start or BezierGraph()
-    todo = sheets(_scenes(given, is_mask=mask, bands=bands))
+    todo = sheets(_scenes(given, is_mask=mask, bands=bands, crs=crs))
     pixels = np.cumsum([0, *(math.prod(sheet.grid.shape) for sheet in todo)])
     for sheet, shares in zip(todo, pairwise(pixels / pixels[-1]), strict=True):
         graph = _add_sheet(graph, sheet, extractor, partial(_report, progress, *shares))
@@ -64,34 +69,50 @@ def segment_file(
     out: Path,
     *,
     bands: tuple[int, ...] | None = None,
+    crs: str | None = None,
     model: str | Path | None = None,
     device: str = "auto",
     progress: Progress = lambda _: None,
 ) -> None:
     """Write road probability, 0 to 255, as a GeoTIFF on the image's own grid. Ground that cannot be seen is masked."""
-    scene, *others = _scenes([image], bands=bands)
-    if others:
-        raise BadInput(f"{image}: holds {1 + len(others)} images, and one is segmented at a time")
-    with scene.source.open() as dataset:
-        (crs, transform), (height, width) = scene.source.place(dataset), dataset.shape
-    extractor, parts = Extractor(model, device), sheets([scene])
+    scene, *_ = scenes = _scenes([image], bands=bands, crs=crs)
+    if len(images := {other.source.location for other in scenes}) > 1:
+        raise BadInput(f"{image}: holds {len(images)} images, and one is segmented at a time")
+    whole = _whole([other.source for other in scenes])
+    with whole.open() as dataset:
+        (own_crs, transform), (height, width) = whole.place(dataset), dataset.shape
+    extractor, parts = Extractor(model, device), sheets(scenes)
     todo = list(blocks((height, width), min(round(BLOCK_PX / scene.footprint.resolution_m), LARGEST_BLOCK_PX)))
     layout = {"tiled": True, "compress": "deflate", "bigtiff": "if_safer"}
-    with rasterio.open(out, "w", "GTiff", width, height, 1, crs, transform, "uint8", **layout) as file:
+    with rasterio.open(out, "w", "GTiff", width, height, 1, own_crs, transform, "uint8", **layout) as file:
+        if scene.dated:
+            file.update_tags(ACQUISITION_DATE=scene.dated.day)
         for done, block in enumerate(todo, 1):
             window = windows.Window.from_slices(*block)
             probability = np.full((window.height, window.width), np.nan, "float32")
             for sheet in parts:
-                _segment_into(probability, crs, file.window_transform(window), sheet, extractor)
+                _segment_into(probability, own_crs, file.window_transform(window), sheet, extractor)
             file.write(np.nan_to_num(probability * 255).round().astype("uint8"), 1, window)
             file.write_mask(~np.isnan(probability), window)
             progress(done / len(todo))
+
+
+def _whole(parts: Sequence[Source]) -> Source:
+    """The patches of one tile set as one raster."""
+    if not (first := parts[0].patch):
+        return parts[0]
+    corners = [corner for part in parts if part.patch for corner in part.patch.corners]
+    whole = replace(parts[0], patch=Patch.around(first.z, corners, first.tile_px))
+    locate(whole)  # patches that lie far apart make a raster over the limits
+    return whole
 
 
 def _segment_into(probability: Floats, crs: CRS, transform: Affine, sheet: Sheet, extractor: Extractor) -> None:
     height, width = probability.shape
     corners = np.column_stack(transform @ (np.array([0, width, 0, width]), np.array([0, 0, height, height])))
     inside = sheet.grid.slices(Bounds.of_points(sheet.grid.to_map(sheet.to_px(corners, crs))))
+    if any(part.start >= part.stop for part in inside):
+        return
     window = with_margin(inside, sheet.grid.shape)
     grid = sheet.grid.part(*window)
     warp.reproject(

@@ -3,62 +3,76 @@
 import math
 import re
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyproj
 import shapely
 
-from ..db.filters import Filters, Moment
 from ..optimizer.errors import BadInput
 from ..optimizer.grid import Bounds, to_mercator
+from ..optimizer.imagery.dates import as_time, parse_date
 from ..optimizer.revision import Kind, Status
+
+if TYPE_CHECKING:  # these take longer to import than a bad file takes to refuse
+    import pyproj
+
+    from ..db.filters import Filters, Moment
 
 MAX_ID = 2**63 - 1
 MAX_ZOOM = 24
 MAX_LATITUDE = 85.06  # just past the edge of web maps
 
 
-def _datetime(name: str, text: str) -> datetime:
+def _date(name: str, text: str) -> date | datetime:
     # A "+" that was not escaped in a URL arrives as a space.
     text = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text.strip())
     try:
-        parsed = datetime.fromisoformat(text)
-    except ValueError:
-        raise BadInput(
-            f"{name}: {text!r} is not an ISO date or time, such as 2026-05-31 or 2026-05-31T14:00Z"
-        ) from None
+        parsed = parse_date(text)
+    except ValueError as error:
+        raise BadInput(f"{name}: {text!r} {error}") from None
     if not 1800 <= parsed.year <= 2999:
         raise BadInput(f"{name}: the year of {text!r} is out of range")
-    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+    return parsed
 
 
 def day(name: str, text: str | None) -> date | None:
-    return _datetime(name, text).date() if text else None
+    return as_time(_date(name, text)).date() if text else None
 
 
 def moment(name: str, text: str | None, *, start: bool = False) -> Moment | None:
     """A changeset id or a time. A bare date means the end of that day, or with `start` its beginning."""
     if not text:
         return None
-    text = text.strip()
-    if re.fullmatch(r"[0-9]{1,18}", text):
+    if re.fullmatch(r"[0-9]{1,18}", text.strip()):
         return int(text)
-    parsed = _datetime(name, text)
+    parsed = _date(name, text)
     if start:
-        return parsed - timedelta(microseconds=1)
-    return parsed if len(text) > len("2026-05-31") else datetime.combine(parsed, time.max, UTC)
+        return as_time(parsed) - timedelta(microseconds=1)
+    return as_time(parsed) if isinstance(parsed, datetime) else datetime.combine(parsed, time.max, UTC)
 
 
-def bbox(text: str) -> shapely.Geometry:
+def seconds(name: str, text: str) -> float:
+    units = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+    match = re.fullmatch(r"([0-9]{1,5}(?:\.[0-9]+)?) ?([a-z]*)", text.strip().lower())
+    if not match or match[2] not in units:
+        raise BadInput(f"{name}: {text!r} is not a length of time, such as 30s, 10m, 6h or 7d")
+    return float(match[1]) * units[match[2]]
+
+
+def sides(text: str) -> tuple[float, float, float, float]:
     """West may exceed east, across the antimeridian. Of the OGC's six numbers, the two heights are ignored."""
     try:
-        sides = [float(side) for side in re.split(r"\s*,\s*|\s+", text.strip().strip("[]() "))]
-        west, south, east, north = sides[:2] + sides[3:5] if len(sides) == 6 else sides
+        numbers = [float(side) for side in re.split(r"\s*,\s*|\s+", text.strip().strip("[]() "))]
+        west, south, east, north = numbers[:2] + numbers[3:5] if len(numbers) == 6 else numbers
     except ValueError:
         raise BadInput(f"bbox: {text!r} is not four numbers: west, south, east, north") from None
     if not (abs(west) <= 180 and abs(east) <= 180 and -90 <= south <= north <= 90):
         raise BadInput(f"bbox: {text!r} is not west, south, east, north in degrees")
+    return west, south, east, north
+
+
+def bbox(text: str) -> shapely.Geometry:
+    west, south, east, north = sides(text)
     south, north = (max(-MAX_LATITUDE, min(MAX_LATITUDE, latitude)) for latitude in (south, north))
     spans = [(west, east)] if west <= east else [(west, 180), (-180, east)]
     corners = to_mercator(np.array([[(left, south), (right, north)] for left, right in spans]))
@@ -85,11 +99,33 @@ def bands(text: str | None) -> tuple[int, ...] | None:
     return tuple(map(int, re.findall(r"[0-9]+", text)))
 
 
-def crs(text: str | None) -> pyproj.CRS | None:
+def crs(text: str | None, name: str = "--crs") -> pyproj.CRS | None:
+    import pyproj
+
     try:
         return pyproj.CRS(text) if text else None
     except pyproj.exceptions.CRSError:
-        raise BadInput(f"--crs: {text!r} is not a known coordinate system, such as EPSG:2249") from None
+        raise BadInput(f"{name}: {text!r} is not a known coordinate system, such as EPSG:2249") from None
+
+
+def crs_code(text: str | None) -> str | None:
+    """For HTTP. The longer ways to write a coordinate system can name files."""
+    if text and not re.fullmatch(r"(EPSG:|ESRI:)?[0-9]{4,6}", text.strip().upper()):
+        raise BadInput(f"crs: {text!r} is not a code such as EPSG:2249")
+    return _imagery_crs("crs", text)
+
+
+def _imagery_crs(name: str, text: str | None) -> str | None:
+    if not (system := crs(text and text.strip(), name)):
+        return None
+    if not (system.is_projected or system.is_geographic):
+        raise BadInput(f"{name}: {system.name} does not place an image on the ground")
+    return system.to_string()
+
+
+def reading(bands_text: str | None, crs_text: str | None) -> dict[str, Any]:
+    """What settles how a file is read, as keyword arguments."""
+    return {"bands": bands(bands_text), "crs": _imagery_crs("--crs", crs_text)}
 
 
 def ids(name: str, text: str | None) -> list[int] | None:
@@ -154,6 +190,8 @@ def filters(
     status: str | None = None,
     within: shapely.Geometry | None = None,
 ) -> Filters:
+    from ..db.filters import Filters
+
     areas = [bbox(bbox_text)] if bbox_text else []
     if within is not None:
         areas.append(within)

@@ -13,6 +13,7 @@ from rasterio.windows import Window
 
 from ..arrays import Bools, Floats, Ints
 from ..grid import Grid, metres_per_unit
+from .patches import PatchRaster
 from .scene import WEB_MERCATOR, Scene
 
 SPECK_M2 = 400  # blank patches smaller than this are shadows or glare, not missing imagery
@@ -65,24 +66,18 @@ def _warp(scene: Scene, grid: Grid) -> tuple[Floats, Bools]:
 def read_window(scene: Scene, dataset: DatasetReader, window: Window, shape: tuple[int, int]) -> tuple[Floats, Bools]:
     """A part of the file, reduced to `shape`: (channels, H, W) values in [0, 1], and which were seen."""
     tones = scene.tones
-    paletted = dataset.colorinterp[0] == ColorInterp.palette and not scene.source.is_mask
-    resampling = Resampling.nearest if paletted else Resampling.average
-    is_bytes = dataset.dtypes[0] == "uint8"
-    dtype = "uint8" if is_bytes and shape == (window.height, window.width) else "float32"
-    values = dataset.read(tones.bands, window=window, out_shape=shape, out_dtype=dtype, resampling=resampling)
-    if paletted:
-        colours = dataset.colormap(1)
-        values = np.array([colours[entry][:3] for entry in range(len(colours))], "float32").T[:, values[0].astype(int)]
-    blank = np.zeros(shape, bool) if is_bytes else ~np.isfinite(values).all(0)
-    has_mask = MaskFlags.all_valid not in dataset.mask_flag_enums[0]
-    if scene.source.is_mask:
-        # Masks are often saved with 0 as no-data, to draw them over a map. That 0 still means no road.
-        if has_mask and dataset.nodata != 0:
-            blank |= dataset.read_masks(1, window=window, out_shape=shape) == 0
+    if isinstance(dataset, PatchRaster):
+        rgba, is_bytes = dataset.rgba(window, shape), True
+        values, blank = rgba[np.array(tones.bands) - 1], rgba[3] < 128
     else:
-        if has_mask and not tones.ignore_mask:
-            blank |= ~dataset.read_masks(tones.bands, window=window, out_shape=shape).any(0)
+        is_bytes = dataset.dtypes[0] == "uint8"
+        values, blank = _values(scene, dataset, window, shape), _masked(scene, dataset, window, shape)
+    if not is_bytes:
+        blank |= ~np.isfinite(values).all(0)
+    if not scene.source.is_mask:
         blank |= (values == 0).all(0) | (values == 255).all(0)  # unmarked collars
+        if tones.fill is not None:
+            blank |= np.isclose(values, tones.fill).all(0)
         patches = scipy.ndimage.label(blank)[0][blank]
         pixel_m = scene.footprint.resolution_m * window.width / shape[1]
         blank[blank] = (np.bincount(patches) * pixel_m**2 > SPECK_M2)[patches]
@@ -91,4 +86,27 @@ def read_window(scene: Scene, dataset: DatasetReader, window: Window, shape: tup
         values = np.where(blank, low, values)
     if is_bytes:  # they need only scaling
         return np.minimum(scaled := values / high, 1, out=scaled), ~blank
-    return np.nan_to_num((values - low) / (high - low)).clip(0, 1) ** tones.gamma, ~blank
+    return ((np.nan_to_num(values).clip(low, high) - low) / (high - low)) ** tones.gamma, ~blank
+
+
+def _values(scene: Scene, dataset: DatasetReader, window: Window, shape: tuple[int, int]) -> Floats:
+    if dataset.colorinterp[0] == ColorInterp.palette and not scene.source.is_mask:
+        colours = dataset.colormap(1)
+        entries = dataset.read(1, window=window, out_shape=shape)
+        return np.array([colours[entry][:3] for entry in range(len(colours))], "float32").T[:, entries]
+    dtype = "uint8" if dataset.dtypes[0] == "uint8" and shape == (window.height, window.width) else "float32"
+    bands = scene.tones.bands
+    return dataset.read(bands, window=window, out_shape=shape, out_dtype=dtype, resampling=Resampling.average)
+
+
+def _masked(scene: Scene, dataset: DatasetReader, window: Window, shape: tuple[int, int]) -> Bools:
+    """Where the file itself says that it has no data."""
+    flags, masked = dataset.mask_flag_enums[0], np.zeros(shape, bool)
+    # Masks are often saved with 0 as no-data, to draw them over a map. That 0 still means no road.
+    ignored = dataset.nodata == 0 if scene.source.is_mask else scene.tones.ignore_mask
+    if MaskFlags.all_valid not in flags and not ignored:
+        masked |= ~dataset.read_masks(scene.tones.bands, window=window, out_shape=shape).any(0)
+    # GDAL heeds alpha only as the last of two or four bands of integers, in a file without a no-data value.
+    if dataset.count > 1 and dataset.colorinterp[-1] == ColorInterp.alpha and MaskFlags.alpha not in flags:
+        masked |= dataset.read(dataset.count, window=window, out_shape=shape) == 0
+    return masked

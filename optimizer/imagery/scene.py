@@ -1,29 +1,26 @@
-"""A raster file, and what must be known to read it."""
+"""A raster, and what must be known to read it."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import rasterio
 from rasterio.crs import CRS
-from rasterio.errors import NotGeoreferencedWarning, RasterioError, RasterioIOError
 from rasterio.io import DatasetReader
 from rasterio.transform import Affine, from_bounds
 
-from ..errors import BadInput
 from ..grid import Bounds
-
-# `place` says this as an error. A filter for the call alone would not be safe between threads.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+from .dates import Dated
+from .georeference import georeference
+from .opening import open_file
+from .patches import Patch, PatchRaster
+from .tile_sets import open_tiles
 
 WEB_MERCATOR = CRS.from_epsg(3857)
-UPLOAD_DRIVERS = ["GTiff", "PNG", "JPEG", "WEBP", "JP2OpenJPEG"]  # none can name another file, as a VRT does
 
 
 @dataclass(frozen=True)
 class Source:
-    """What the user gave."""
+    """What the user gave. It is stored with each capture, so a new field needs a default."""
 
     location: str  # a path or a URL
     name: str  # what messages call it
@@ -31,42 +28,27 @@ class Source:
     is_mask: bool = False  # road probabilities, not imagery
     bands: tuple[int, ...] | None = None  # red, green and blue, counted from 1
     tile: tuple[int, int, int] | None = None  # z, x and y, for a picture that has no georeference of its own
+    crs: str | None = None  # for a file that names none
+    patch: Patch | None = None  # which tiles, if it is a tile set
+    polled: bool = False  # nobody named it, so it may name no other file; its side-cars are read
 
     @contextmanager
-    def open(self) -> Iterator[DatasetReader]:
-        """Any failure to open or decode the file becomes a BadInput."""
-        options: dict[str, object] = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True, "GDAL_CACHEMAX": 128 << 20}
-        if self.uploaded:
-            options |= {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_PAM_ENABLED": False}
-        with rasterio.Env(**options), self._dataset() as dataset:
-            if self.uploaded and dataset.tags(ns="OVERVIEWS"):
-                raise BadInput(f"{self.name}: refers to another file for its overviews")
-            try:
+    def open(self) -> Iterator[DatasetReader | PatchRaster]:
+        """Any failure to open or decode it becomes a BadInput."""
+        if self.patch:
+            with open_tiles(self.location, self.name) as tiles:
+                yield PatchRaster(self.patch, tiles.read, self.name)
+        else:
+            confined = self.uploaded or self.polled
+            with open_file(self.location, self.name, confined=confined, alone=self.uploaded) as dataset:
                 yield dataset
-            except RasterioError as error:
-                raise BadInput(f"{self.name}: the file is cut off or damaged; its pixels cannot be decoded") from error
-
-    def _dataset(self) -> DatasetReader:
-        try:
-            if self.uploaded:
-                return DatasetReader(self.location, driver=UPLOAD_DRIVERS)
-            return rasterio.open(self.location)
-        except RasterioIOError as error:
-            if "not recognized as" in str(error):
-                raise BadInput(f"{self.name}: not an image in a supported format, such as GeoTIFF") from error
-            if "TIFFReadDirectory" in str(error) or "TIFF header" in str(error):
-                raise BadInput(f"{self.name}: the file is cut off or damaged; its header cannot be read") from error
-            cause = str(error).replace(self.location, self.name).removeprefix(f"{self.name}: ")
-            raise BadInput(f"{self.name}: cannot be opened: {cause}") from error
 
     def place(self, dataset: DatasetReader) -> tuple[CRS, Affine]:
         if self.tile:
             return WEB_MERCATOR, from_bounds(*Bounds.of_tile(*self.tile), dataset.width, dataset.height)
-        if dataset.transform.is_identity or dataset.transform.is_degenerate:
-            raise BadInput(f"{self.name}: the image has no georeference, so its place on the ground is unknown")
-        if not dataset.crs:
-            raise BadInput(f"{self.name}: the image's georeference has no coordinate system (CRS)")
-        return dataset.crs, dataset.transform
+        if self.patch:
+            return dataset.crs, dataset.transform
+        return georeference(dataset, self.name, self.crs, side_cars=not self.uploaded)
 
 
 @dataclass(frozen=True)
@@ -86,6 +68,7 @@ class Tones:
     high: tuple[float, ...]
     gamma: float = 1.0
     ignore_mask: bool = False  # GDAL's mask comes from a band that is tagged as alpha but is near-infrared
+    fill: float | None = None  # of an unmarked collar that is neither 0 nor 255
 
 
 @dataclass(frozen=True)
@@ -95,3 +78,4 @@ class Scene:
     source: Source
     footprint: Footprint
     tones: Tones
+    dated: Dated | None = None  # by its own tags

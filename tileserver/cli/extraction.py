@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Bands, Device, Imagery, IsMask
+from .options import Bands, Crs, Device, Imagery, IsMask
 from .reporting import progress_bar
 
 Model = Annotated[
@@ -18,7 +18,10 @@ def extract(
     out: Annotated[Path, typer.Option("--out", "-o", help="The roads. The format follows the extension.")],
     mask: IsMask = False,
     bands: Bands = None,
-    crs: Annotated[str | None, typer.Option(help="The coordinate system to write, if not WGS 84.")] = None,
+    crs: Crs = None,
+    out_crs: Annotated[
+        str | None, typer.Option(metavar="CRS", help="The coordinate system to write, if not WGS 84.")
+    ] = None,
     model: Model = None,
     device: Device = "auto",
 ) -> None:
@@ -29,19 +32,18 @@ def extract(
     from ..exporting import graphs, outputs, tables
 
     keep_freed_memory()
-    system = parsing.crs(crs)
+    system, options = parsing.crs(out_crs, "--out-crs"), parsing.reading(bands, crs)
     with outputs.replacing(out, tables.SUFFIXES) as draft, progress_bar("Extracting") as progress:
-        graph = extract_files(
-            *imagery, mask=mask, bands=parsing.bands(bands), model=model, device=device, progress=progress
-        )
+        graph = extract_files(*imagery, mask=mask, model=model, device=device, progress=progress, **options)
         length_m = graphs.write(draft, graph, system)
     print(f"{out}: {len(graph.ends):,} roads, {length_m / 1000:.2f} km")
 
 
 def segment(
-    image: Annotated[str, typer.Argument(help="A file or URL.", show_default=False)],
+    image: Annotated[str, typer.Argument(help="A file, an XYZ folder or a URL.", show_default=False)],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="MASK.tif", help="The GeoTIFF to write.")],
     bands: Bands = None,
+    crs: Crs = None,
     model: Model = None,
     device: Device = "auto",
 ) -> None:
@@ -54,4 +56,4 @@ def segment(
     if out.resolve() == Path(image).expanduser().resolve():
         raise BadInput(f"{out}: is the image itself, which would be lost")
     with outputs.replacing(out, (".tif", ".tiff")) as draft, progress_bar("Segmenting") as progress:
-        segment_file(image, draft, bands=parsing.bands(bands), model=model, device=device, progress=progress)
+        segment_file(image, draft, model=model, device=device, progress=progress, **parsing.reading(bands, crs))

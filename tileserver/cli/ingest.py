@@ -1,7 +1,9 @@
 """The `ingest` command."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,49 +12,57 @@ import typer
 
 from ...optimizer.errors import BadInput
 from .opening import the_store
-from .options import Bands, Imagery, IsMask
+from .options import Bands, Captured, Crs, Imagery, IsMask, NoWait
 from .reporting import described, progress_bar
 
 if TYPE_CHECKING:
     from ...db.captures import Delivery
-    from ...optimizer.imagery.scene import Source
+    from ...optimizer.imagery.scene import Footprint, Source
     from ..store import Store
 
 
 # On two CPU cores: see docs/figures.md.
 START_S, IMAGERY_S_PER_KM2, MASK_S_PER_KM2 = 10, 7, 1.2
+CHECKS_AT_ONCE = 4  # each holds up to a few hundred megabytes
 
 
 def ingest(
     imagery: Imagery,
-    captured: Annotated[
-        str | None, typer.Option(metavar="DATE", help="When the imagery was taken, as 2026-05-31.")
-    ] = None,
+    captured: Captured = None,
     survey: Annotated[
         str | None, typer.Option(metavar="NAME", help="The flight or delivery that it belongs to.")
     ] = None,
     mask: IsMask = False,
     bands: Bands = None,
+    crs: Crs = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only give the area, date and expected time.")] = False,
-    no_wait: Annotated[bool, typer.Option("--no-wait", help="Only queue the job, for a worker to take.")] = False,
+    no_wait: NoWait = False,
 ) -> None:
     """Update the map from imagery."""
     from .. import parsing
-    from ..ingest.submit import submit
 
     day, survey = parsing.day("--captured", captured), parsing.label("--survey", survey)
-    options = {"is_mask": mask, "bands": parsing.bands(bands)}
+    options = {"is_mask": mask, **parsing.reading(bands, crs)}
     if dry_run:
         return _estimate(imagery, day, options)
     deliveries, all_good = check_files(imagery, **options)
     or_exit(bool(deliveries))
+    from ..ingest.submit import submit_by_date
+
     with the_store() as store:
-        job = submit(store, deliveries, day, survey)
+        all_good &= see_through(store, submit_by_date(store, deliveries, day, survey), no_wait)
+    return or_exit(all_good)
+
+
+def see_through(store: Store, jobs: Sequence[int], no_wait: bool) -> bool:
+    """Returns whether all succeeded."""
+    all_good = True
+    for job in jobs:
         if no_wait:
             print(f"Queued job {job}. `roadstream up` or `roadstream worker` will run it.")
         else:
             all_good &= follow(store, job)
-    return or_exit(all_good)
+    return all_good
 
 
 def or_exit(good: bool) -> None:
@@ -61,43 +71,64 @@ def or_exit(good: bool) -> None:
         raise typer.Exit(1)
 
 
-def _each[T](given: Sequence[str], options: dict[str, Any], check: Callable[[Source], T]) -> tuple[list[T], bool]:
+def _each[T](sources: Sequence[Source | BadInput], check: Callable[[Source], T]) -> tuple[dict[Source, T], bool]:
     """The results for the good files, and whether all were good. Each bad one gets a line."""
-    from rich.console import Console
-    from rich.progress import track
 
-    from ...optimizer.imagery.finding import find_sources
-
-    sources, results = list(find_sources(given)), []
-    for source in track(
-        sources, "Checking", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ):
+    def attempt(source: Source | BadInput) -> tuple[Source, T] | BadInput:
         try:
-            if isinstance(source, BadInput):
-                raise source
-            results.append(check(replace(source, **options)))
+            return source if isinstance(source, BadInput) else (source, check(source))
         except BadInput as error:
-            print(f"roadstream: {error}", file=sys.stderr)
-    return results, len(results) == len(sources)
+            return error
+
+    results, faults = {}, set()
+    with ThreadPoolExecutor(min(CHECKS_AT_ONCE, os.process_cpu_count() or 1)) as pool, progress_bar("Checking") as show:
+        for done, result in enumerate(pool.map(attempt, sources), 1):
+            if not isinstance(result, BadInput):
+                results[result[0]] = result[1]
+            elif str(result) not in faults:  # the patches of a tile set may share one
+                faults.add(str(result))
+                print(f"roadstream: {result}", file=sys.stderr)
+            show(done / len(sources))
+    return results, not faults
+
+
+def _located(given: Sequence[str], options: dict[str, Any]) -> tuple[dict[Source, Footprint], bool]:
+    from ...optimizer.imagery.finding import find_sources
+    from ...optimizer.imagery.inspection import locate
+
+    found = find_sources(given)
+    return _each([each if isinstance(each, BadInput) else replace(each, **options) for each in found], locate)
 
 
 def check_files(given: Sequence[str], **options: Any) -> tuple[list[Delivery], bool]:
+    """All headers come first, so that what they show is said before hours of decoding."""
+    located, all_located = _located(given, options)
+    if not located:
+        return [], all_located
     from ..ingest.files import deliver
 
-    return _each(given, options, deliver)
+    deliveries, all_decoded = _each(list(located), deliver)
+    return list(deliveries.values()), all_located and all_decoded
 
 
 def _estimate(given: Sequence[str], day: date | None, options: dict[str, Any]) -> None:
-    from ...optimizer.imagery.inspection import locate
+    from ...optimizer.imagery.inspection import own_date
+
+    footprints, all_good = _located(given, options)
+    or_exit(bool(footprints))
     from ..ingest.submit import cells_of
 
-    footprints, all_good = _each(given, options, locate)
-    or_exit(bool(footprints))
-    area_km2 = sum(footprint.area_km2 for footprint in footprints)
-    cells = {cell for footprint in footprints for cell in cells_of(footprint)}
+    area_km2 = sum(footprint.area_km2 for footprint in footprints.values())
+    cells = {cell for footprint in footprints.values() for cell in cells_of(footprint)}
+    files = {source.location: source for source in footprints}
+    dates = (
+        {day}
+        if day
+        else {own_date(source) or "none given or found, so it would rank by arrival" for source in files.values()}
+    )
     seconds = START_S + area_km2 * (MASK_S_PER_KM2 if options["is_mask"] else IMAGERY_S_PER_KM2)
-    print(f"Files: {len(footprints)}\nArea: {area_km2:.2f} km², in {len(cells)} cells")
-    print(f"Date: {day or 'none given, so it would rank by arrival'}")
+    print(f"Files: {len(files)}\nArea: {area_km2:.2f} km², in {len(cells)} cells")
+    print(*sorted(f"Date: {dated}" for dated in dates), sep="\n")
     print(f"Expected time: about {f'{seconds:.0f} s' if seconds < 180 else f'{seconds / 60:.0f} min'} on two CPU cores")
     or_exit(all_good)
 

@@ -2,14 +2,15 @@
 
 import hashlib
 import os
+import stat
 from dataclasses import replace
 from pathlib import Path
 
 from ...db.captures import Delivery, StoredCapture
 from ...optimizer.errors import BadInput
-from ...optimizer.imagery.finding import is_url
 from ...optimizer.imagery.inspection import inspect
 from ...optimizer.imagery.scene import Scene, Source
+from ...optimizer.imagery.tile_sets import is_url, open_tiles
 
 
 def deliver(source: Source) -> Delivery:
@@ -40,16 +41,22 @@ def _stamp(source: Source) -> str:
         status = Path(source.location).stat()
     except OSError as error:
         raise BadInput(f"{source.name}: cannot be read: {os.strerror(error.errno or 0)}") from error
-    return f"{status.st_size} {status.st_mtime_ns}"
+    # A folder's own size and time say nothing of its tiles.
+    return "folder" if stat.S_ISDIR(status.st_mode) else f"{status.st_size} {status.st_mtime_ns}"
 
 
 def _sha256(source: Source) -> str:
+    digest = hashlib.sha256()
+    if patch := source.patch:
+        with open_tiles(source.location, source.name) as tiles:
+            for place in patch.places:
+                digest.update(hashlib.sha256(tiles.read(patch.z, *place) or b"").digest())
+        return digest.hexdigest()
     if not is_url(source.location):
         with Path(source.location).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     import httpx
 
-    digest = hashlib.sha256()
     try:
         with httpx.stream("GET", source.location, follow_redirects=True, timeout=60) as response:
             for chunk in response.raise_for_status().iter_bytes():
