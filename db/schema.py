@@ -355,3 +355,24 @@ stored_tiles = Table(
 
 # The last changeset that each webhook has accepted. A URL can hold a secret, so this has its hash.
 purges = Table("purges", metadata, Column("webhook", Text, primary_key=True), _required("changeset", BigInteger))
+
+sources = Table(
+    "sources",
+    metadata,
+    _id(),
+    _required("name", Text, unique=True),
+    _required("definition", JSONB),  # it names the variables that hold its secrets, and never their values
+    _required("next_poll", DateTime(timezone=True), server_default=func.now()),
+    Column("last_poll", DateTime(timezone=True)),
+    _required("failures", Integer, server_default="0"),  # polls in a row
+    Column("error", Text),
+)
+
+source_items = Table(
+    "source_items",
+    metadata,
+    Column("source", ForeignKey("sources.id", ondelete="CASCADE"), primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("version", Text),  # that was taken, or refused; none if it could not be fetched
+    Column("error", Text),
+)

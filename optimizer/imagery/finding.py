@@ -1,5 +1,6 @@
 """The rasters among the files, folders and URLs that the operator names."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -68,7 +69,9 @@ def sources_among(files: Iterable[Path], name_of: Callable[[Path], str] = str) -
     """Files whose paths end in z/x/y make up tile sets, unless world files place them."""
     folders, has_world_files = defaultdict[Path, list[tuple[int, int, int]]](list), cache(_has_world_files)
     for file in files:
-        if (tile := tile_of(file.absolute())) and not has_world_files(file.parent):
+        if re.search("[\udc80-\udcff]", str(file)):  # which is how Python keeps bytes that are not UTF-8
+            yield BadInput(f"{ascii(name_of(file))[1:-1]}: its name is not in UTF-8; rename it")
+        elif (tile := tile_of(file.absolute())) and not has_world_files(file.parent):
             folders[(file if len(file.parts) > 3 else file.absolute()).parents[2]].append(tile)
         else:
             yield from _expanded(Source(str(file.absolute()), name_of(file)))

@@ -33,8 +33,8 @@ class Source:
     polled: bool = False  # nobody named it, so it may name no other file; its side-cars are read
 
     @contextmanager
-    def open(self) -> Iterator[DatasetReader | PatchRaster]:
-        """Any failure to open or decode it becomes a BadInput."""
+    def open(self) -> Iterator[DatasetReader]:
+        """Or for a patch, a PatchRaster. Any failure to open or decode it becomes a BadInput."""
         if self.patch:
             with open_tiles(self.location, self.name) as tiles:
                 yield PatchRaster(self.patch, tiles.read, self.name)

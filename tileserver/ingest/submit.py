@@ -48,7 +48,7 @@ def queue_by_date(
         days[entry.capture.captured or date.max].append(entry)
     for day in sorted(days):
         made.append(_queue(connection, days[day], survey, author))
-        survey = jobs.survey_of(connection, made[0])
+        survey, _ = jobs.survey_and_author(connection, made[0])
     return made
 
 
