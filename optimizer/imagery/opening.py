@@ -28,7 +28,7 @@ SIGNATURES = {
     rb"msid": UNREADABLE[".sid"],
     rb"e[\x02\x03]": UNREADABLE[".ecw"],
     rb"PMTiles|SQLite format 3": "a tile archive must be named *.pmtiles or *.mbtiles, and cannot be uploaded",
-    rb"(?s).*<VRTDataset": "a VRT names other files, so it is taken only from the command line",
+    rb"(?s).*<VRTDataset": "not an image but a VRT, which names other files; only the command line takes one",
 }
 
 

@@ -17,7 +17,7 @@ from .reporting import described, progress_bar
 
 if TYPE_CHECKING:
     from ...db.captures import Delivery
-    from ...optimizer.imagery.scene import Footprint, Source
+    from ...optimizer.imagery.scene import Source
     from ..store import Store
 
 
@@ -71,20 +71,23 @@ def or_exit(good: bool) -> None:
         raise typer.Exit(1)
 
 
-def _each[T](sources: Sequence[Source | BadInput], check: Callable[[Source], T]) -> tuple[dict[Source, T], bool]:
+def _each[T](
+    given: Sequence[str], options: dict[str, Any], check: Callable[[Source], T]
+) -> tuple[dict[Source, T], bool]:
     """The results for the good files, and whether all were good. Each bad one gets a line."""
+    from ...optimizer.imagery.finding import find_sources
 
-    def attempt(source: Source | BadInput) -> tuple[Source, T] | BadInput:
+    def attempt(source: Source | BadInput) -> dict[Source, T] | BadInput:
         try:
-            return source if isinstance(source, BadInput) else (source, check(source))
+            return source if isinstance(source, BadInput) else {source: check(replace(source, **options))}
         except BadInput as error:
             return error
 
-    results, faults = {}, set()
+    sources, results, faults = list(find_sources(given)), dict[Any, T](), set()
     with ThreadPoolExecutor(min(CHECKS_AT_ONCE, os.process_cpu_count() or 1)) as pool, progress_bar("Checking") as show:
         for done, result in enumerate(pool.map(attempt, sources), 1):
             if not isinstance(result, BadInput):
-                results[result[0]] = result[1]
+                results |= result
             elif str(result) not in faults:  # the patches of a tile set may share one
                 faults.add(str(result))
                 print(f"roadstream: {result}", file=sys.stderr)
@@ -92,29 +95,23 @@ def _each[T](sources: Sequence[Source | BadInput], check: Callable[[Source], T])
     return results, not faults
 
 
-def _located(given: Sequence[str], options: dict[str, Any]) -> tuple[dict[Source, Footprint], bool]:
-    from ...optimizer.imagery.finding import find_sources
+def check_files(given: Sequence[str], **options: Any) -> tuple[list[Delivery], bool]:
     from ...optimizer.imagery.inspection import locate
 
-    found = find_sources(given)
-    return _each([each if isinstance(each, BadInput) else replace(each, **options) for each in found], locate)
+    def check(source: Source) -> Delivery:
+        locate(source)  # what the header shows is refused before the database's libraries have loaded
+        from ..ingest.files import deliver
 
+        return deliver(source)
 
-def check_files(given: Sequence[str], **options: Any) -> tuple[list[Delivery], bool]:
-    """All headers come first, so that what they show is said before hours of decoding."""
-    located, all_located = _located(given, options)
-    if not located:
-        return [], all_located
-    from ..ingest.files import deliver
-
-    deliveries, all_decoded = _each(list(located), deliver)
-    return list(deliveries.values()), all_located and all_decoded
+    deliveries, all_good = _each(given, options, check)
+    return list(deliveries.values()), all_good
 
 
 def _estimate(given: Sequence[str], day: date | None, options: dict[str, Any]) -> None:
-    from ...optimizer.imagery.inspection import own_date
+    from ...optimizer.imagery.inspection import locate, own_date
 
-    footprints, all_good = _located(given, options)
+    footprints, all_good = _each(given, options, locate)
     or_exit(bool(footprints))
     from ..ingest.submit import cells_of
 
