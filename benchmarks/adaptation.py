@@ -1,24 +1,29 @@
 """How much of the F1 that false colour costs is won back by each mode of training.
 
-python benchmarks/adaptation.py [MODE...] [--minutes 15] [--device cpu] [--model M]
+python benchmarks/adaptation.py [MODE...] [--minutes 15] [--threads N] [--model M]
 
-The ground is Dubai, turned to a simulated colour-infrared. The recipe is the CPU's, whatever the device.
+The ground is Santa Monica in three years, turned to a simulated colour-infrared. Two columns of places are the test.
+With --threads 1, minutes are of the process, not of the clock, so that other work on the machine costs no steps.
 """
 
 import argparse
 import copy
 import os
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 from scipy import ndimage
-from shipped_models import HELD_BACK, read
+from shipped_models import CROP_PX, read
+from skimage.morphology import skeletonize
 
 from roadstream.optimizer.allocator import keep_freed_memory
 from roadstream.optimizer.segmentation.weights import load_network, model_file
+from roadstream.optimizer.training import loop
 from roadstream.optimizer.training.adaptation import Labels, adapt, recipe_for
 from roadstream.optimizer.training.checkpoints import Checkpoint
 from roadstream.optimizer.training.examples import Example, distance_to
@@ -35,11 +40,10 @@ def infrared(example):
 
 
 def old_map(example):
-    """Centrelines that lie 3 m aside, and lack the roads in a fifth of the 100 m squares."""
-    height, width = example.seen.shape
-    kept = np.random.default_rng(0).random((height // 100 + 1, width // 100 + 1)) > 0.2
-    lines = (example.distance_m <= 0.5) & kept.repeat(100, 0).repeat(100, 1)[:height, :width]
-    return replace(example, distance_m=distance_to(ndimage.shift(lines, (2, 2), order=0)))
+    """Centrelines that lie 3 m aside, and lack the roads in every fifth 100 m square."""
+    rows, columns = np.indices(example.seen.shape) // 100
+    lines = skeletonize(example.road) & ((rows + 2 * columns) % 5 > 0)
+    return replace(example, distance_m=distance_to(ndimage.shift(lines, (0, 3), order=0)))
 
 
 def score(network, examples):
@@ -50,21 +54,25 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("modes", nargs="*", default=list(MODES), metavar="MODE", help=", ".join(MODES))
     parser.add_argument("--minutes", type=float, default=15)
-    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--model")
     arguments = parser.parse_args()
-    files = sorted(Path(os.environ["ROADSTREAM_TEST_DATA"], "train/dubai/imagery").iterdir())
-    natural = [read("dubai", file) for file in files if file.stem.endswith(HELD_BACK)]
+    torch.set_num_threads(arguments.threads)
+    if arguments.threads == 1:
+        loop.time = SimpleNamespace(monotonic=time.process_time)
+    files = sorted(Path(os.environ["ROADSTREAM_TEST_DATA"], "train/santa-monica/imagery").iterdir())
+    years = [read("santa-monica", file) for file in files]
+    natural = [year.part(slice(None), slice(2 * CROP_PX)) for year in years]
     test = list(map(infrared, natural))
-    ground = [infrared(read("dubai", file)) for file in [f for f in files if not f.stem.endswith(HELD_BACK)][::5]]
+    ground = [infrared(year.part(slice(None), slice(2 * CROP_PX, None))) for year in years]
     lessons = {
         "labels": lambda example: example,
         "centrelines": old_map,
-        "none": lambda example: Example.unlabelled(example.name, example.rgb, example.seen),
+        "none": lambda example: Example.unlabelled(example.name, example.rgb, example.seen, example.place),
     }
 
     keep_freed_memory()
-    start = load_network(model_file(arguments.model)).to(arguments.device)
+    start = load_network(model_file(arguments.model))
     best, worst = score(start, natural), score(start, test)
     print(f"F1 in natural colour {best:.1f}, in false colour {worst:.1f}\n")
     print("| Mode | Steps | F1 | Won back | Validation before, after |\n|---|---|---|---|---|", flush=True)

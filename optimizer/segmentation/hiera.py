@@ -27,7 +27,12 @@ class AdaptedLinear(nn.Linear):
             self.weight.data, self._merged = self.weight.data + self.up.data @ self.down.data, True
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return F.linear(tokens, self.weight if self._merged else self.weight + self.up @ self.down, self.bias)
+        if self._merged:
+            return F.linear(tokens, self.weight, self.bias)
+        if tokens.is_cuda:  # short of memory bandwidth, not of arithmetic
+            return F.linear(tokens, self.weight + self.up @ self.down, self.bias)
+        # Kept apart, the factors need no gradient of the whole weight.
+        return F.linear(tokens, self.weight, self.bias) + F.linear(F.linear(tokens, self.down), self.up)
 
 
 def _pool(tokens: Tensor) -> Tensor:
