@@ -39,6 +39,16 @@ def engine_for(conninfo: str) -> Engine:
     return create_engine("postgresql+psycopg://", creator=connect, pool_pre_ping=True, hide_parameters=True)
 
 
+def snapshot(engine: Engine) -> Connection:
+    """All its queries see the map at one moment, whatever is committed meanwhile."""
+    return engine.connect().execution_options(isolation_level="REPEATABLE READ")
+
+
+def whereabouts(connection: Connection) -> str:
+    info = driver(connection).info
+    return f"{info.dbname} at {info.host}:{info.port}"
+
+
 def driver(connection: Connection) -> psycopg.Connection[Any]:
     """The psycopg connection, in the same transaction."""
     return cast(psycopg.Connection[Any], connection.connection.driver_connection)

@@ -13,9 +13,11 @@ from sqlalchemy.dialects.postgresql import insert
 from ..optimizer.errors import NotFound, Refused, RoadstreamError
 from ..optimizer.grid import Cell
 from . import queue
+from .schema import captures as stored_captures
 from .schema import changesets, job_captures, job_cells, jobs
 
 QUIET, LONGEST_GATHERING = timedelta(seconds=3), timedelta(minutes=2)
+RETRIABLE = timedelta(days=30)  # for how long retention spares a failed job's uploads
 
 
 class JobStatus(StrEnum):
@@ -174,3 +176,12 @@ def check_room(connection: Connection, most_cells: int) -> None:
     if cells_waiting(connection) >= most_cells:
         limit = f"{most_cells:,} cells (ROADSTREAM_MAX_QUEUED_CELLS)"
         raise QueueFull(f"the queue is at its limit of {limit}; send this again when the workers have caught up")
+
+
+def uploads_needed(connection: Connection, *, by_failed: bool = True) -> set[str]:
+    """The names, in the imagery store, of those that jobs have yet to read."""
+    wanted = WAITING | (FAILED & (jobs.c.created > func.now() - RETRIABLE)) if by_failed else WAITING
+    unfinished = select(job_cells.c.job).join(jobs).where(wanted)
+    source = stored_captures.c.scene["source"]
+    query = select(source["location"].astext).join(job_captures).where(job_captures.c.job.in_(unfinished))
+    return set(connection.scalars(query.where(source["uploaded"].as_boolean(), ~stored_captures.c.replaced)))

@@ -39,3 +39,7 @@ def overview(connection: Connection) -> Overview:
 
 def road_count(connection: Connection) -> int:
     return connection.execute(select(func.count()).select_from(roads).where(standing(None))).scalar_one()
+
+
+def size_in_bytes(connection: Connection) -> int:
+    return int(connection.execute(select(func.pg_database_size(func.current_database()))).scalar_one())

@@ -12,7 +12,7 @@ from .commit import CHANNEL
 from .schema import head
 
 RETRY_S = 1
-POLL_S = 5  # a restore sends no NOTIFY, and a pooler may pass on none
+POLL_S = 5  # a pooler may pass on no NOTIFY
 
 
 class Position(NamedTuple):

@@ -10,25 +10,33 @@ FOLDER = Path(__file__).parent
 VERSION_TABLE = "roadstream_version"  # not Alembic's default, which the database's other users may have taken
 
 
-def _revision(connection: Connection) -> str | None:
+def revisions() -> list[str]:
+    return sorted(path.name[:4] for path in FOLDER.glob("versions/[0-9]*.py"))
+
+
+def revision_of(connection: Connection) -> str | None:
+    """None for a database that holds no map yet."""
     if connection.scalar(select(func.to_regclass(VERSION_TABLE))) is None:
         return None
-    return connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    found = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    if found and found not in revisions():
+        raise RoadstreamError(f"the database is at revision {found}, from a newer Roadstream; upgrade this one")
+    return found
 
 
 def upgrade(engine: Engine) -> None:
     """Bring the database to the latest revision, in one transaction."""
-    known = sorted(path.name[:4] for path in FOLDER.glob("versions/[0-9]*.py"))
     with engine.begin() as connection:
-        found = _revision(connection)
-        if found == known[-1]:
-            return
-        if found and found not in known:
-            raise RoadstreamError(f"the database is at revision {found}, from a newer Roadstream; upgrade this one")
-        # Imported late: most commands find the database up to date.
-        from alembic import command, config
+        upgrade_to(connection, revisions()[-1])
 
-        connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("roadstream migrations"))))
-        settings = config.Config(attributes={"connection": connection})
-        settings.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
-        command.upgrade(settings, "head")
+
+def upgrade_to(connection: Connection, revision: str) -> None:
+    if revision_of(connection) == revision:
+        return
+    # Imported late: most commands find the database up to date.
+    from alembic import command, config
+
+    connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("roadstream migrations"))))
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
+    command.upgrade(settings, revision)

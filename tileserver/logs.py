@@ -61,16 +61,18 @@ def _structured(form: str) -> logging.Formatter:
     )
 
 
-def configuration(form: str | None = None, level: str = "warning") -> dict[str, Any]:
+def configuration(form: str | None, level: str) -> dict[str, Any]:
     """For `dictConfig`, here or in a child process. Without a form, bare messages, as a short command prints them."""
     formatter = {"()": f"{__name__}._structured", "form": form} if form else {"()": f"{__name__}._Plain"}
+    # A short command reports its own job's failure.
+    ours = {"roadstream": level.upper(), "roadstream.tileserver.ingest.worker": "NOTSET" if form else "CRITICAL"}
     return {
         "version": 1,
         "disable_existing_loggers": False,
         "formatters": {"ours": formatter},
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "ours"}},
         "root": {"handlers": ["stderr"], "level": "WARNING"},
-        "loggers": {name: {"level": least} for name, least in (TALKATIVE | {"roadstream": level.upper()}).items()},
+        "loggers": {name: {"level": least} for name, least in (TALKATIVE | ours).items()},
     }
 
 

@@ -25,7 +25,7 @@ class Store:
 
 
 @contextmanager
-def open_store(settings: Settings) -> Iterator[Store]:
+def open_store(settings: Settings, *, migrate: bool = True) -> Iterator[Store]:
     """Starts or joins the embedded database, unless a URL names another, and migrates it."""
     settings.home.mkdir(0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
@@ -38,7 +38,8 @@ def open_store(settings: Settings) -> Iterator[Store]:
             conninfo = database.conninfo
         engine = engine_for(conninfo)
         stack.callback(engine.dispose)
-        migrations.upgrade(engine)
+        if migrate:
+            migrations.upgrade(engine)
         yield Store(settings, conninfo, engine)
 
 
@@ -47,11 +48,14 @@ def _kept_alive(database: EmbeddedDatabase) -> Iterator[None]:
     closing = threading.Event()
 
     def watch() -> None:
+        told = None
         while not closing.wait(1) and database.data.exists():
             try:
                 database.start()
+                told = None
             except (RoadstreamError, OSError) as error:
-                log.error("%s", error)
+                if str(error) != told:
+                    log.error("%s", told := str(error))
 
     watcher = threading.Thread(target=watch, name="database watcher", daemon=True)
     watcher.start()

@@ -1,6 +1,5 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
-import logging
 import os
 import signal
 import sys
@@ -8,7 +7,8 @@ import sys
 import typer
 
 from ...optimizer.errors import RoadstreamError
-from . import admin, edits, evaluation, extraction, ingest, queries, run, training
+from .. import logs
+from . import admin, edits, evaluation, extraction, ingest, jobs, queries, run, tokens, training
 
 app = typer.Typer(
     help="Keep a road map current from imagery, and serve it as vector tiles with a history.",
@@ -28,26 +28,24 @@ for command in (
     evaluation.evaluate,
     training.train,
     admin.status,
-    admin.token,
 ):
     app.command()(command)
 app.command("import")(edits.import_network)
 app.command()(edits.revert)
 app.add_typer(edits.review, name="review")
+app.add_typer(jobs.jobs, name="jobs")
+app.add_typer(tokens.token, name="token")
 app.add_typer(admin.db, name="db")
 
 
 def main() -> None:
     for stop in (signal.SIGTERM, signal.SIGINT):  # a shell starts background jobs with SIGINT ignored
         signal.signal(stop, signal.default_int_handler)
-    logging.basicConfig(format="%(message)s")
-    # These report lost connections with tracebacks; the worker says so in a line.
-    for name in ("procrastinate", "psycopg"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
+    logs.start()
     try:
         app()
     except Exception as error:
-        sys.exit(f"roadstream: {_explain(error)}")
+        sys.exit(f"roadstream: {logs.redacted(_explain(error))}")
 
 
 def _explain(error: Exception) -> str:

@@ -1,33 +1,32 @@
 """Commands that look after a map."""
 
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 from ...optimizer.errors import BadInput
+from .ingest import or_exit
 from .opening import the_store
 
 db = typer.Typer(help="Look after the database.", no_args_is_help=True)
+File = Annotated[Path, typer.Argument(show_default=False)]
 
 
-def status() -> None:
-    """Say where the map is, and what it holds."""
-    from ...db import jobs, queue
-    from ...db.commit import current
-    from ...db.overview import road_count
-
-    with the_store() as store, store.engine.connect() as connection:
-        home = store.settings.home
-        print(f"Home: {home}")
-        print(f"Database: {'ROADSTREAM_DATABASE_URL' if store.settings.database_url else home / 'postgres'}")
-        print(f"Roads: {road_count(connection)}\nChangeset: {current(connection)}")
-        print(f"Cells waiting: {jobs.cells_waiting(connection)}\nWorkers: {queue.live_workers(connection)}")
-
-
-def token() -> None:
-    """Print the token that writes over HTTP need."""
-    from ..access import write_token
+def status(as_json: Annotated[bool, typer.Option("--json", help="Print it as one JSON object.")] = False) -> None:
+    """Say where the map is, what it holds, and how its work stands."""
+    from ..status import status_of
 
     with the_store() as store:
-        print(write_token(store))
+        facts = status_of(store)
+    if as_json:
+        return print(json.dumps(facts))
+    for name, value in facts.items():
+        label, unit = (name.removesuffix("_mb"), " MB") if name.endswith("_mb") else (name, "")
+        print(f"{label.replace('_', ' ').capitalize()}: {value}{unit}")
+    return None
 
 
 @db.command()
@@ -40,3 +39,50 @@ def stop() -> None:
     if settings.database_url:
         raise BadInput("ROADSTREAM_DATABASE_URL names your own database, which Roadstream does not stop")
     print("The database has stopped." if EmbeddedDatabase(settings.home).stop() else "The database is not running.")
+
+
+@db.command()
+def migrate() -> None:
+    """Make or upgrade the tables now, as the next command would."""
+    from ... import migrations
+
+    with the_store(migrate=False) as store:
+        with store.engine.connect() as connection:
+            before, after = migrations.revision_of(connection), migrations.revisions()[-1]
+        migrations.upgrade(store.engine)
+    print(f"The database is at revision {after}{'' if before == after else f', from {before or "nothing"}'}.")
+
+
+@db.command()
+def check() -> None:
+    """Check that the map, its history, its evidence and the queue agree. It changes nothing."""
+    from ..status import faults_of
+
+    with the_store() as store:
+        faults = faults_of(store)
+    for fault in faults:
+        print(f"roadstream: {fault}", file=sys.stderr)
+    or_exit(not faults)
+    print("The map is sound.")
+
+
+@db.command()
+def backup(
+    file: File, imagery: Annotated[bool, typer.Option(help="Whether to include the imagery store.")] = True
+) -> None:
+    """Write the map, its history, evidence and uploads to one file. Work can go on meanwhile."""
+    from ..backups import back_up
+
+    with the_store(migrate=False) as store:
+        print(f"{file}: {back_up(store, file, imagery=imagery)}")
+
+
+@db.command()
+def restore(
+    file: File, replace: Annotated[bool, typer.Option("--replace", help="Discard the map that is there.")] = False
+) -> None:
+    """Load a backup, whole or not at all."""
+    from .. import backups
+
+    with backups.opened(file) as archive, the_store(migrate=False) as store:
+        print(f"Restored {backups.restore(store, archive, replace=replace)}")

@@ -1,5 +1,6 @@
 """What every command starts from."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -9,10 +10,19 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def the_store(*, demo: bool = False, device: str | None = None) -> Iterator[Store]:
+def the_store(*, demo: bool = False, device: str | None = None, migrate: bool = True) -> Iterator[Store]:
     from ..settings import load_settings
     from ..store import open_store
 
     settings = load_settings().for_demo() if demo else load_settings()
-    with open_store(settings.model_copy(update={"device": device}) if device else settings) as store:
+    with open_store(settings.model_copy(update={"device": device}) if device else settings, migrate=migrate) as store:
         yield store
+
+
+def start_logs() -> None:
+    """For a command that runs until it is stopped."""
+    from .. import logs
+    from ..settings import load_settings
+
+    settings = load_settings()
+    logs.start(settings.log_format or ("text" if sys.stderr.isatty() else "json"), settings.log_level)

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from .ingest import check_files, follow, or_exit
-from .opening import the_store
+from .opening import start_logs, the_store
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")]
@@ -27,14 +27,16 @@ def up(
     """Run everything on one machine: the database, a worker and the server."""
     from ..access import write_token
     from ..demo import demo_surveys
+    from ..housekeeping import housekeeping
     from ..http.server import claim_port, running_server, url_of
     from ..ingest.submit import submit
     from ..ingest.worker import running_worker
 
     with suppress(KeyboardInterrupt), claim_port(host, port) as listener:
+        start_logs()
         deliveries, all_good = check_files(imagery or [])
         or_exit(all_good or bool(deliveries))
-        with the_store(demo=demo) as store, running_worker(store):
+        with the_store(demo=demo) as store, housekeeping(store), running_worker(store):
             for survey, scenes in demo_surveys(store.settings) if demo else []:
                 or_exit(follow(store, submit(store, scenes, None, survey), has_worker=True, notes=False))
             with running_server(store.settings, listener):
@@ -59,21 +61,32 @@ def serve(
     workers: Annotated[int, typer.Option(min=1, help="How many server processes.")] = 1,
 ) -> None:
     """Run the HTTP server alone."""
+    from ..housekeeping import housekeeping
     from ..http.metrics import shared_by
     from ..http.server import claim_port, serve_in_processes, url_of
 
-    with suppress(KeyboardInterrupt), claim_port(host, port) as listener, the_store(), shared_by(workers):
+    start_logs()
+    with (
+        suppress(KeyboardInterrupt),
+        claim_port(host, port) as listener,
+        the_store() as store,
+        housekeeping(store),
+        shared_by(workers),
+    ):
         print(f"Roadstream is at {url_of(listener)}", flush=True)
         serve_in_processes(listener, workers)
 
 
 def worker(device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None) -> None:
     """Run a worker alone."""
-    from ...optimizer.devices import choose_devices
+    from ..housekeeping import housekeeping
     from ..ingest.worker import running_worker
 
+    start_logs()
     if device not in (None, "auto", "cpu"):
+        from ...optimizer.devices import choose_devices
+
         choose_devices(str(device))  # fail now, rather than fail every job
-    with suppress(KeyboardInterrupt), the_store(device=device) as store, running_worker(store):
+    with suppress(KeyboardInterrupt), the_store(device=device) as store, housekeeping(store), running_worker(store):
         print("The worker is waiting for imagery.", flush=True)
         signal.pause()

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...db import imports, road_queries
+from ...db.connection import snapshot
 from ...db.filters import Filters, Moment
 from ...optimizer.errors import BadInput
 from ...optimizer.revision import Origin, Status
@@ -38,11 +39,7 @@ def export(
     system, hint = parsing.crs(crs), "" if purpose else "; .osm needs --for josm, and .pbf needs --for router"
     default = not (filters.statuses or changes)
     filters = replace(filters, statuses=(Status.PRESENT, Status.DOUBTFUL)) if default else filters
-    # One snapshot for all queries, whatever is committed meanwhile.
-    with (
-        replacing(out, suffixes, hint) as draft,
-        store.engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection,
-    ):
+    with replacing(out, suffixes, hint) as draft, snapshot(store.engine) as connection:
         if is_archive(out):
             count = archives.write(draft, store, connection, filters, at, max_zoom)
         elif purpose == "josm":

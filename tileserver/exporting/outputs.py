@@ -9,12 +9,14 @@ from ...optimizer.errors import BadInput
 
 
 @contextmanager
-def replacing(out: Path, suffixes: Sequence[str], hint: str = "") -> Iterator[Path]:
+def replacing(out: Path, suffixes: Sequence[str] = (), hint: str = "") -> Iterator[Path]:
     """The path to write to. A name that will not do is refused at once, before any work."""
-    if out.suffix.lower() not in suffixes:
+    if suffixes and out.suffix.lower() not in suffixes:
         raise BadInput(f"{out}: the format follows the extension, which must be {', '.join(suffixes)}{hint}")
     if not out.parent.is_dir():
         raise BadInput(f"{out}: the folder {out.parent} does not exist")
+    if out.is_dir():
+        raise BadInput(f"{out}: is a folder")
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".export-") as folder:
         yield Path(folder, out.name)
         for file in Path(folder).iterdir():  # a Shapefile is several

@@ -20,7 +20,8 @@ from ...optimizer.grid import Grid
 from ...optimizer.imagery.mosaic import mosaic
 from .. import parsing
 from ..explaining import Explanation, explain
-from ..ingest.files import readable
+from ..imagery_store import imagery_store
+from ..ingest.uploads import at_hand
 from ..store import Store
 from .dependencies import At, Caller, Id, TheStore
 from .guard import require
@@ -86,8 +87,8 @@ def get_imagery(
 def _paint_imagery(store: Store, latest_first: Sequence[StoredCapture], grid: Grid) -> Rgba:
     rgba = np.zeros((*grid.shape, 4), "uint8")
     for stored in latest_first:
-        with suppress(BadInput):  # the operator has moved the file
-            image, owner = mosaic([readable(stored, store.settings.imagery)], grid)
+        with suppress(BadInput):  # the operator has moved the file, or retention has deleted it
+            image, owner = mosaic([at_hand(store.settings, stored)], grid)
             showing = (owner >= 0) & (rgba[..., 3] == 0)
             rgba[showing, :3], rgba[showing, 3] = (image[:, showing].T * 255).round(), 255
         if rgba[..., 3].all():
@@ -129,4 +130,4 @@ def _tile(request: Request, ingredients: Any, paint: Callable[[], Rgba]) -> Resp
 def get_explanation(store: TheStore, only_open: OnlyOpen, id: Id) -> Explanation:
     """What the captures before a change, and its own, showed along the road."""
     with store.engine.connect() as connection:
-        return explain(connection, id, only_open)
+        return explain(connection, imagery_store(store.settings), id, only_open)

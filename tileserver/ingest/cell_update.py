@@ -25,8 +25,9 @@ from ...optimizer.update.rules import Rules
 from ...optimizer.update.surroundings import Surroundings
 from ...optimizer.update.warm_start import Outcome, update
 from ..store import Store
-from .files import readable
+from .compute import Mishap
 from .submit import cells_of
+from .uploads import at_hand
 
 SEGMENTATION_SHARE = 0.85  # of a task's time, for the progress bar
 
@@ -103,12 +104,17 @@ class CellUpdater:
         def segment(rgb: Floats, seen: Bools) -> Floats:
             return self._segmenter(rgb, seen, progress)
 
-        folder, context = self._store.settings.imagery, []
+        settings, context = self._store.settings, []
         for stored in neighbours:
             with suppress(BadInput):  # its file is gone; it was only for context
-                context.append(readable(stored, folder))
-        scenes = [(stored.capture, readable(stored, folder)) for stored in sent]
-        return observe(scenes, context, grid, segment)
+                context.append(at_hand(settings, stored))
+        scenes = [(stored.capture, at_hand(settings, stored)) for stored in sent]
+        try:
+            return observe(scenes, context, grid, segment)
+        except BadInput as error:
+            if any("://" in scene.source.location or scene.source.location.startswith("/vsi") for _, scene in scenes):
+                raise Mishap(str(error)) from error  # it could be read when it was checked
+            raise
 
     def _progress(self, job: int, cell: Cell) -> Callable[[float], None]:
         reported = time.monotonic()

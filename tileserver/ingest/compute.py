@@ -1,58 +1,76 @@
 """The long-lived child process that computes. In the worker itself, it would starve the queue's heartbeat."""
 
 import asyncio
+import logging.config
 import multiprocessing
 import os
 import signal
 import threading
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...db.connection import engine_for
 from ...optimizer.allocator import keep_freed_memory
+from ...optimizer.errors import RoadstreamError
 from ...optimizer.grid import Cell
+from .. import logs
+from ..outages import outage_behind
 from ..settings import Settings
 from ..store import Store
 
 if TYPE_CHECKING:
     from .cell_update import CellUpdater
 
+log = logging.getLogger(__name__)
+
+LONGEST_S = 3600  # a cell takes about a minute on two cores; past this, something hangs
+
+
+class Mishap(RoadstreamError):
+    """A failure that another attempt may not meet."""
+
 
 class ComputeProcess:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._pool: ProcessPoolExecutor | None = None
-        self._pid = 0
 
     async def update_cell(self, job: int, cell: Cell) -> None:
-        """Raises whatever the task raised, or BrokenProcessPool if the process died."""
+        """Every failure is a RoadstreamError."""
+        self._pool = self._pool or ProcessPoolExecutor(
+            1, multiprocessing.get_context("spawn"), _follow_parent, (logs.for_children(),)
+        )
+        name = f"cell {cell.x}/{cell.y}"
         try:
-            if not self._pool:
-                self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-                self._pid = await asyncio.wrap_future(self._pool.submit(_follow_parent))
-            await asyncio.wrap_future(
-                self._pool.submit(_update_cell, self._store.settings, self._store.conninfo, job, cell)
-            )
+            task = self._pool.submit(_update_cell, self._store.settings, self._store.conninfo, job, cell)
+            return await asyncio.wait_for(asyncio.wrap_future(task), LONGEST_S)
         except BrokenProcessPool:
-            self._pid = 0
-            self.stop()
-            raise
+            mishap = Mishap(f"the computing process died on {name}; it may be out of memory")
+        except TimeoutError:
+            mishap = Mishap(f"{name} took over {LONGEST_S} s, and was stopped")
+        except _Fault as fault:
+            mishap = Mishap(f"{name}: {fault}")
+        self.stop()  # after a CUDA error, for one, the process is of no more use
+        raise mishap
 
     def stop(self) -> None:
         """Killing is safe: a task writes the map in one transaction."""
-        if self._pid:
-            with suppress(ProcessLookupError):
-                os.kill(self._pid, signal.SIGKILL)
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
-        self._pool, self._pid = None, 0
+        pool, self._pool = self._pool, None
+        if pool:
+            pool.kill_workers()
 
 
-def _follow_parent() -> int:
+class _Fault(Exception):
+    """An unexpected error, as text: not every exception can be sent to the parent."""
+
+
+def _follow_parent(log_configuration: dict[str, Any] | None) -> None:
     """Leave Ctrl-C to the parent, and die with it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if log_configuration:
+        logging.config.dictConfig(log_configuration)
+        logging.captureWarnings(True)
     parent = multiprocessing.parent_process()
     assert parent
 
@@ -61,7 +79,6 @@ def _follow_parent() -> int:
         os._exit(1)
 
     threading.Thread(target=wait, daemon=True).start()
-    return os.getpid()
 
 
 @cache
@@ -73,4 +90,12 @@ def _updater(settings: Settings, conninfo: str) -> CellUpdater:
 
 
 def _update_cell(settings: Settings, conninfo: str, job: int, cell: Cell) -> None:
-    _updater(settings, conninfo)(job, cell)
+    try:
+        _updater(settings, conninfo)(job, cell)
+    except RoadstreamError:
+        raise
+    except Exception as error:
+        if outage := outage_behind(error, settings):
+            raise outage from None
+        log.exception("unexpected error", extra={"job": job, "cell": f"{cell.x}/{cell.y}"})
+        raise _Fault(f"{type(error).__name__}: {str(error).partition('\n')[0]}") from None

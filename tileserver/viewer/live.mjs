@@ -1,13 +1,13 @@
 // Hear of each changeset from /events.
 
 import { element } from "./dom.mjs";
-import { address } from "./server.mjs";
+import { events } from "./server.mjs";
 import { state, update, watch } from "./state.mjs";
 
 const RETRY_MS = 2000;
 const GATHER_MS = 300;
 const gathered = [];
-let source, retry;
+let stream, retry;
 
 export function heardOf(changeset, mayBringImagery = false) {
   update({ head: Math.max(state.head, changeset), imageryVersion: state.imageryVersion + mayBringImagery });
@@ -24,21 +24,24 @@ function gather(changeset) {
 }
 
 // A hidden tab lets go of its stream, since a browser opens only six connections to a server.
-function connect() {
+async function connect() {
   clearTimeout(retry);
-  source?.close();
+  stream?.abort();
   if (document.hidden) return;
-  source = new EventSource(address("events", { after: state.head }));
-  source.onopen = () => update({ connected: true });
-  source.onmessage = ({ data }) => gather(JSON.parse(data));
-  source.addEventListener("reset", () => location.reload()); // a restore has replaced the history
-  // By itself, EventSource would give up at a proxy's 502.
-  source.onerror = () => {
-    source.close();
-    retry = setTimeout(connect, RETRY_MS);
-    showState("Reconnecting…");
-    state.connected = false; // without telling the watchers: they could load nothing now
-  };
+  const { signal } = (stream = new AbortController());
+  try {
+    for await (const { event, data } of events("events", { after: state.head }, signal)) {
+      update({ connected: true });
+      if (event === "reset") location.reload(); // a restore has replaced the history
+      else if (data) gather(JSON.parse(data));
+    }
+  } catch {
+    // However the stream ends, the cure is the same.
+  }
+  if (signal.aborted) return;
+  retry = setTimeout(connect, RETRY_MS);
+  showState("Reconnecting…");
+  state.connected = false; // without telling the watchers: they could load nothing now
 }
 
 function showState(text) {

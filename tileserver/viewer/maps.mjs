@@ -2,6 +2,7 @@
 
 import { LngLatBounds, Map } from "./vendor/maplibre-gl.mjs";
 import { address, authorization, base } from "./server.mjs";
+import { state } from "./state.mjs";
 
 export const GROUND = "#12161c";
 export const collection = (features) => ({ type: "FeatureCollection", features });
@@ -25,6 +26,9 @@ const TILES = {
   roadstream: ["tiles/{z}/{x}/{y}.mvt", { type: "vector", maxzoom: 20 }],
 };
 
+// A request with a token would bypass a CDN.
+const isOpen = (url) => !state.privateReads && url.startsWith(`${base}tiles/`);
+
 // `layers` lie over the imagery. They may draw "roadstream", or any other source as GeoJSON.
 export async function createMap(container, layers, options = {}) {
   const all = [...["imagery", "evidence"].map((id) => ({ id, type: "raster", source: id })), ...layers];
@@ -41,7 +45,7 @@ export async function createMap(container, layers, options = {}) {
     attributionControl: false,
     dragRotate: false,
     maxPitch: 0,
-    transformRequest: (url) => ({ url, headers: url.startsWith(`${base}tiles/`) ? {} : authorization() }),
+    transformRequest: (url) => ({ url, headers: isOpen(url) ? {} : authorization() }),
     ...options,
   });
   map.touchZoomRotate.disableRotation();

@@ -44,3 +44,18 @@ export function send(path, query, file, onProgress) {
     upload.send(file);
   });
 }
+
+// Server-sent events, each as its fields. EventSource cannot send the token. With private reads, a token that has been
+// revoked makes the page start again, and ask for another.
+export async function* events(path, query, signal) {
+  const response = await fetch(address(path, query), { headers: authorization(), signal, cache: "no-store" });
+  if (response.status === 401) location.reload();
+  if (!response.ok) throw refusal(response.status);
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = "", part; !(part = await reader.read()).done; ) {
+    const blocks = (rest + part.value).split("\n\n");
+    rest = blocks.pop();
+    for (const block of blocks)
+      yield Object.fromEntries(block.split("\n").map((line) => line.match(/^([^:]*):? ?(.*)/s).slice(1)));
+  }
+}

@@ -4,7 +4,9 @@ export const state = {
   head: 0, // the latest changeset
   connected: false,
   imageryVersion: 0, // rises when there may be new imagery, evidence or credits
+  privateReads: false,
   hasToken: false,
+  role: null, // of the token
   seesImagery: false,
   bbox: null, // of the main map
   area: null, // its steps, and the items that are listed

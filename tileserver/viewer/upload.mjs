@@ -31,7 +31,7 @@ export function startUploads(map) {
       mask: element("mask").checked,
     };
     element("upload").close();
-    if (!(await requireToken())) return;
+    if (!(await requireToken("write"))) return;
     let turn = Promise.resolve(); // files go one at a time, which leaves connections for the map
     for (const file of files) {
       const card = jobCard(file.name);
@@ -74,8 +74,9 @@ async function followJob(id, card, map) {
   while (!["done", "failed"].includes(job?.status)) {
     await new Promise((resolve) => setTimeout(resolve, job ? POLL_MS : 0));
     job = await get(`jobs/${id}`).catch(() => job ?? { status: "queued", progress: 0 }); // the job outlives a restart
+    const delay = job.notes?.find((note) => note.startsWith("Will try again"));
     const text = job.status === "queued" ? "Waiting for a worker" : `Finding roads, ${percent(job.progress)}`;
-    card.show(SENDING_SHARE + (1 - SENDING_SHARE) * job.progress, text);
+    card.show(SENDING_SHARE + (1 - SENDING_SHARE) * job.progress, delay ?? text);
   }
   update({ imageryVersion: state.imageryVersion + 1 }); // imagery that changes no road makes no event
   if (job.status === "failed") throw new ServerError(job.reason);

@@ -33,7 +33,7 @@ export function standing(road) {
 
 async function decide(verdict, road) {
   const selected = { change: state.change, road: state.road };
-  if (!(await requireToken())) return;
+  if (!(await requireToken("review"))) return;
   // Chosen now, since the verdict may take this road off the list.
   const { earlier, later } = around();
   const next = later.find((item) => item.decidable) ?? (state.tab === "review" ? earlier[0] : undefined);

@@ -1,6 +1,6 @@
 // Start each part of the page. They meet in state.mjs.
 
-import { startAccess, useToken } from "./access.mjs";
+import { admitted, startAccess, useToken } from "./access.mjs";
 import { startArea } from "./area.mjs";
 import { startCompare } from "./compare.mjs";
 import { startKeys } from "./keys.mjs";
@@ -15,8 +15,9 @@ import { startTimeline } from "./timeline.mjs";
 import { startUploads } from "./upload.mjs";
 
 async function start() {
-  const [{ changeset }] = await Promise.all([get("healthz"), startLink(useToken)]);
-  heardOf(changeset);
+  await startLink(useToken);
+  await admitted();
+  heardOf((await get("healthz")).changeset);
   startTimeline(); // first, since the map gets the room that it leaves
   const view = await startOverview();
   window.map = view.map; // for the browser's console
