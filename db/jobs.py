@@ -17,6 +17,7 @@ from .schema import captures as stored_captures
 from .schema import changesets, job_captures, job_cells, jobs
 
 QUIET, LONGEST_GATHERING = timedelta(seconds=3), timedelta(minutes=2)
+DELAY = "Will try again: "
 RETRIABLE = timedelta(days=30)  # for how long retention spares a failed job's uploads
 
 
@@ -152,7 +153,7 @@ def get(connection: Connection, job: int) -> Job:
         progress = sum(cell.progress * cell.area_km2 for cell in cells) / area_km2
     made = connection.scalars(select(changesets.c.id).where(changesets.c.job == job).order_by(changesets.c.id))
     reason = "; ".join(sorted({cell.error for cell in cells if cell.status == JobStatus.FAILED})) or None
-    delays = {f"Will try again: {cell.error}" for cell in cells if cell.error and cell.status == JobStatus.QUEUED}
+    delays = {DELAY + cell.error for cell in cells if cell.error and cell.status == JobStatus.QUEUED}
     facts = row.survey, row.created, round(area_km2, 3), list(made), [*row.notes, *sorted(delays)]
     return Job(job, status, round(progress, 3), *facts, reason, row.author)
 

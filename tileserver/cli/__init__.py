@@ -57,6 +57,11 @@ def _explain(error: Exception) -> str:
 
     cause = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's errors
     if isinstance(cause, psycopg.Error):
+        from ..outages import DiskFull, outage_behind
+        from ..settings import load_settings
+
+        if isinstance(outage := outage_behind(error, load_settings()), DiskFull):
+            return str(outage)
         where = "ROADSTREAM_DATABASE_URL" if os.environ.get("ROADSTREAM_DATABASE_URL") else "the embedded database"
         return f"{where}: {str(cause).splitlines()[0]}"
     raise error

@@ -29,7 +29,7 @@ def up(
     from ..demo import demo_surveys
     from ..housekeeping import housekeeping
     from ..http.server import claim_port, running_server, url_of
-    from ..ingest.submit import submit
+    from ..ingest.submit import submit, submit_by_date
     from ..ingest.worker import running_worker
 
     with suppress(KeyboardInterrupt), claim_port(host, port) as listener:
@@ -50,8 +50,8 @@ def up(
                     )
                     print(f"To add your own imagery: ROADSTREAM_HOME={home} {program} ingest FILE --captured DATE")
                 sys.stdout.flush()
-                if deliveries:
-                    follow(store, submit(store, deliveries, None, None), has_worker=True)
+                for job in submit_by_date(store, deliveries, None, None):
+                    follow(store, job, has_worker=True)
                 signal.pause()
 
 

@@ -49,7 +49,7 @@ async def _accept(
         except ClientDisconnect:
             raise BadInput(f"{source.name}: was cut off") from None
         delivery = await run_in_threadpool(upload.keep, source)
-    job = await run_in_threadpool(submit, store, [delivery], day, survey)
+    job = await run_in_threadpool(submit, store, [delivery], day, survey, holder.name)
     log.info("upload accepted", extra={"job": job, "author": holder.name})
     return _accepted(request, job)
 
@@ -67,9 +67,10 @@ async def post_imagery(
     survey: str | None = None,
     mask: Annotated[bool, Query(description="The body holds road probabilities, not imagery")] = False,
     bands: Annotated[str | None, Query(description="The red, green and blue bands, such as 3,2,1")] = None,
+    crs: Annotated[str | None, Query(description="The coordinate system of a file that names none: EPSG:2249")] = None,
 ) -> Response:
     """Update the map from a georeferenced raster, sent as the body."""
-    source = Source("", "the upload", is_mask=mask, bands=parsing.bands(bands))
+    source = Source("", "the upload", is_mask=mask, bands=parsing.bands(bands), crs=parsing.crs_code(crs))
     return await _accept(request, store, holder, source, captured, survey)
 
 

@@ -51,7 +51,7 @@ def running_worker(store: Store) -> Iterator[None]:
 def wait_for(store: Store, job: int, show: Callable[[Job], None], *, has_worker: bool = False) -> Job:
     """Wait until the job has finished, working on it here if no worker is alive."""
     with ExitStack() as stack:
-        away_since = None
+        away_since, told = None, set[str]()
         while True:
             try:
                 with store.engine.connect() as connection:
@@ -62,6 +62,9 @@ def wait_for(store: Store, job: int, show: Callable[[Job], None], *, has_worker:
             else:
                 away_since = None
                 show(state)
+                for delay in {note for note in state.notes if note.startswith(jobs.DELAY)} - told:
+                    told.add(delay)
+                    logging.warning("Job %d: %s", job, delay)  # the worker's own logger is silent in a short command
                 if state.finished:
                     return state
                 if not (workers or has_worker):

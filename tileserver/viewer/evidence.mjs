@@ -12,6 +12,7 @@ export function describeChange({ change: { properties }, evidence }) {
     ["Length", length(properties.length_m)],
     ["Survey", properties.survey],
     ["Mapped", time(properties.time)],
+    ["By", properties.author],
   ]);
   element("profile").hidden = !evidence;
   for (const side of ["before", "after"]) {
