@@ -22,7 +22,7 @@ def sample(image: NDArray[Any], xy_px: Floats, outside: Any) -> NDArray[Any]:
     if not image.size:
         return np.full(column.shape, outside)
     inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
-    return np.where(inside, image[row.clip(0, height - 1), column.clip(0, width - 1)], outside)
+    return np.where(inside, image[row * inside, column * inside], outside)
 
 
 def along(line: Floats) -> Floats:
@@ -30,7 +30,7 @@ def along(line: Floats) -> Floats:
     return np.r_[0, np.cumsum(norm(np.diff(line, axis=0)))]
 
 
-def ring(image: NDArray[Any], xy_px: Floats, radius_px: float, outside: Any) -> NDArray[Any]:
-    """(P, 8) pixels on a circle around each of (P, 2) points."""
-    angles = np.linspace(0, 2 * np.pi, 8, endpoint=False)
-    return sample(image, xy_px[:, None] + radius_px * np.column_stack([np.cos(angles), np.sin(angles)]), outside)
+def circle(xy: Floats, radius: float) -> Floats:
+    """(P, 8, 2) points on a circle around each of (P, 2) points."""
+    angles = np.arange(8) * np.pi / 4
+    return xy[:, None] + radius * np.column_stack([np.cos(angles), np.sin(angles)])

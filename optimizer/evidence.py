@@ -2,7 +2,7 @@
 
 import io
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, NamedTuple
@@ -64,12 +64,14 @@ class Evidence:
 
     def to_bytes(self) -> tuple[bytes, bytes | None]:
         """The probabilities, and the picture at half size."""
-        levels = np.nan_to_num(np.round(self.probability * LEVELS), nan=CANNOT_SEE).astype("u1")
+        levels = np.fmin(self.probability * LEVELS + 0.5, CANNOT_SEE).astype("u1")
+        packer = zlib.compressobj(strategy=zlib.Z_RLE)  # most of an image is runs of "no road"
+        data = packer.compress(levels.tobytes()) + packer.flush()
         if self.picture is None or not levels.size:
-            return zlib.compress(levels.tobytes()), None
-        grey, jpeg = np.nan_to_num(self.picture, nan=0.5), io.BytesIO()
-        Image.fromarray((grey * 255).round().astype("u1")).reduce(2).save(jpeg, "JPEG", quality=80)
-        return zlib.compress(levels.tobytes()), jpeg.getvalue()
+            return data, None
+        grey, jpeg = np.where(np.isnan(self.picture), 128, self.picture * 255 + 0.5), io.BytesIO()
+        Image.fromarray(grey.astype("u1")).reduce(2).save(jpeg, "JPEG", quality=80)
+        return data, jpeg.getvalue()
 
     @classmethod
     def from_bytes(cls, capture: Capture, grid: Grid, data: bytes, jpeg: bytes | None, wanted: Bounds) -> "Evidence":
@@ -80,7 +82,7 @@ class Evidence:
             half = Image.open(io.BytesIO(jpeg))
             picture = np.asarray(half.resize((2 * half.width, 2 * half.height)))[part] / np.float32(255)
         levels = np.frombuffer(zlib.decompress(data), "u1").reshape(grid.shape)[part]
-        return cls(capture, grid.part(*part), values[levels], picture)
+        return cls(capture, grid.part(*part), values.take(levels), picture)
 
 
 class Composite(NamedTuple):
@@ -89,30 +91,40 @@ class Composite(NamedTuple):
     probability: Floats
     picture: Floats
     owner: Ints  # the index of its evidence
-    highest: Floats  # the highest probability that any of the captures gave
 
 
 def composite(evidence: Sequence[Evidence], grid: Grid) -> Composite:
-    probability, picture, highest = np.full((3, *grid.shape), np.nan, "float32")
-    owner = np.full(grid.shape, -1, "int32")
-    for index in sorted(range(len(evidence)), key=lambda index: evidence[index].capture.id):
+    probability, picture = np.full((2, *grid.shape), np.nan, "float32")
+    owner, painted = np.full(grid.shape, -1, np.min_scalar_type(-1 - len(evidence))), list[Capture]()
+    for index, place, part in _placed(evidence, grid):
         piece = evidence[index]
-        place = grid.slices(piece.grid.bounds)
-        part = grid.part(*place)
-        if 0 in part.shape:
-            continue
         values = _resampled(piece.probability, piece.grid, part)
         wins = ~np.isnan(values)
-        yields = np.array([piece.capture.outranks(other.capture) for other in evidence] + [True])
-        if owner[place].max() >= 0:
-            wins &= yields[owner[place]]
+        if not all(piece.capture.outranks(other) or piece.capture == other for other in painted):
+            wins &= np.array([piece.capture.outranks(other.capture) for other in evidence] + [True])[owner[place]]
         where = bool(wins.all()) or wins
         np.copyto(probability[place], values, where=where)
         grey = np.nan if piece.picture is None else _resampled(piece.picture, piece.grid, part)
         np.copyto(picture[place], grey, where=where)
         np.copyto(owner[place], index, where=where)
-        np.fmax(highest[place], values, out=highest[place])
-    return Composite(probability, picture, owner, highest)
+        painted.append(piece.capture)
+    return Composite(probability, picture, owner)
+
+
+def highest(evidence: Sequence[Evidence], grid: Grid) -> Floats:
+    """For each pixel, the highest probability that any of the captures gave."""
+    image = np.full(grid.shape, np.nan, "float32")
+    for index, place, part in _placed(evidence, grid):
+        np.fmax(image[place], _resampled(evidence[index].probability, evidence[index].grid, part), out=image[place])
+    return image
+
+
+def _placed(evidence: Sequence[Evidence], grid: Grid) -> Iterator[tuple[int, tuple[slice, slice], Grid]]:
+    """The index of each piece that reaches into the grid, in order of arrival, and the part that it covers."""
+    for index in sorted(range(len(evidence)), key=lambda index: evidence[index].capture.id):
+        place = grid.slices(evidence[index].grid.bounds)
+        if 0 not in (part := grid.part(*place)).shape:
+            yield index, place, part
 
 
 def _resampled(image: NDArray[Any], source: Grid, target: Grid) -> NDArray[Any]:

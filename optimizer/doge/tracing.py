@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, ring, sample
+from ..arrays import Bools, Floats, Ints, circle, sample
 from . import junctions, raster, support
 from .gaps import bridge_gaps
 from .settings import DogeSettings
@@ -23,7 +23,7 @@ def trace(probability: Floats, mapped_xy: Floats, settings: DogeSettings) -> Ske
     skeleton = _without_spurs(skeleton, exits, settings)
 
     is_cut_off = skeleton.degree == 1
-    is_cut_off[is_cut_off] = np.isnan(ring(probability, skeleton.xy[is_cut_off], BORDER_M, np.nan)).any(1)
+    is_cut_off[is_cut_off] = np.isnan(sample(probability, circle(skeleton.xy[is_cut_off], BORDER_M), np.nan)).any(1)
     skeleton = bridge_gaps(skeleton, probability, ~is_cut_off, settings)
     exits = np.pad(exits, (0, len(skeleton.xy) - len(exits)))
     skeleton = support.prune(skeleton, probability, sample(mapped, skeleton.xy, False), exits, settings)

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from .. import bezier
 from ..arrays import Bools, Ints, sample
 from ..doge.draft import Draft
 from ..doge.growth import Mapped, Traced
 from ..doge.skeleton import Skeleton
 from .comparison import Comparison
+from .leads import has_leads
 from .rules import Rules
 from .stretches import stretches
 
@@ -17,6 +19,8 @@ def find_additions(
     draft: Draft, imported: Bools, cold: Bools, barred: Bools, view: Comparison, rules: Rules
 ) -> Skeleton:
     """On `cold` pixels, every road. Elsewhere only what is surely there. Nothing that runs along `barred` pixels."""
+    if not has_leads(bezier.points_along(draft.curves, 3.0)[0], cold, view, rules):
+        return Skeleton(np.empty((0, 2)), np.empty((0, 2), int))
     mapped = Mapped(draft, rules.doge)
     # An imported line that lies off its road must not get a twin.
     is_off_road = sample(view.latest, mapped.xy, np.nan) < rules.doge.road_probability
@@ -42,11 +46,11 @@ def _is_news(skeleton: Skeleton, explained: Bools, on_import: Bools, view: Compa
 
     # These count what a neighbouring cell has just mapped, so that the rest of its street follows.
     was_faint = road & (before < rules.present)
-    looks_changed, stands_out, faint_xy = *np.zeros((2, len(xy))), xy[was_faint]
-    looks_changed[was_faint] = rules.alike - view.likeness.alike(faint_xy)
-    stands_out[was_faint] = view.likeness.stands_out(faint_xy) - rules.stands_out
     clear = sure & was_faint & (before < rules.doge.road_probability)
     clear[clear] = view.has_context(xy[clear])
+    looks_changed, stands_out = np.zeros((2, len(xy)))
+    looks_changed[clear] = rules.alike - view.likeness.alike(xy[clear])
+    stands_out[clear] = view.likeness.stands_out(xy[clear]) - rules.stands_out
     appeared = stretches(skeleton, road & (before <= rules.absent), clear, rules.stretch_m, looks_changed)
     return first_seen | seen_twice | appeared | stretches(skeleton, was_faint, clear, rules.seen_stretch_m, stands_out)
 

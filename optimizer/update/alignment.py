@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from ..arrays import Floats, Ints, norm, sample
 from ..evidence import Evidence
 from .rules import Rules
+from .windows import sums_around
 
-SPACING_M = 4.0
+SPACING_M = 8.0
 
 
 def align(pieces: Sequence[Evidence], road_points: Floats, rules: Rules) -> tuple[list[Evidence], list[bool]]:
@@ -22,7 +22,7 @@ def align(pieces: Sequence[Evidence], road_points: Floats, rules: Rules) -> tupl
     reach = np.arange(-rules.max_shift_m, rules.max_shift_m + 1)
     shifts = np.stack(np.meshgrid(reach, reach), -1)
     readings = [_read(piece, road_points, rules.max_shift_m) for piece in pieces]
-    common = _best_shift(np.concatenate(readings), shifts, np.zeros(2, int), rules)
+    common = _best_shift(np.sum(readings, 0), shifts, np.zeros(2, int), rules)
     moved, aligned = [], []
     for piece, reading in zip(pieces, readings, strict=True):
         own = _best_shift(reading, shifts, np.zeros(2, int) if common is None else common, rules)
@@ -34,17 +34,17 @@ def align(pieces: Sequence[Evidence], road_points: Floats, rules: Rules) -> tupl
 
 
 def _read(piece: Evidence, road_points: Floats, reach: int) -> Floats:
-    """(P, S, S) probabilities around each road point that the piece shows."""
+    """(2, S, S): for each shift, the sum and the count of the probabilities at the road points that the piece shows."""
     points = piece.grid.to_px(road_points)
-    columns, rows = points[~np.isnan(sample(piece.probability, points, np.nan))].astype(int).T
-    padded = np.pad(piece.probability, (reach, reach + 1), constant_values=np.nan)
-    return sliding_window_view(padded, (2 * reach + 1,) * 2)[rows, columns]
+    shown = points[~np.isnan(sample(piece.probability, points, np.nan))].astype(int)
+    return np.array(sums_around(np.ascontiguousarray(piece.probability), shown, reach))
 
 
-def _best_shift(readings: Floats, shifts: Ints, default: Ints, rules: Rules) -> Ints | None:
-    if len(readings) * SPACING_M < rules.min_aligned_m:
+def _best_shift(reading: Floats, shifts: Ints, default: Ints, rules: Rules) -> Ints | None:
+    sums, counts = reading
+    if counts[rules.max_shift_m, rules.max_shift_m] * SPACING_M < rules.min_aligned_m:
         return None
-    fit = np.nansum(readings, 0) / (~np.isnan(readings)).sum(0).clip(1)
+    fit = sums / counts.clip(1)
     # Roads are wide, so the peak is flat: smoothing finds its middle. Along a straight road, the least shift wins.
     score = ndimage.gaussian_filter(fit, 1.0, mode="nearest") - 0.002 * norm(shifts - default)
     best = np.unravel_index(score.argmax(), score.shape)

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from .. import visibility
-from ..arrays import Bools, Floats, Ints, ring, sample
-from ..evidence import Evidence, composite
+from ..arrays import Bools, Floats, Ints, circle, sample
+from ..evidence import Evidence, composite, highest
 from ..grid import Grid
 from ..width import measure_widths
 from .likeness import Likeness
 from .rules import Rules
+from .windows import highest_near
 
 CONTEXT_M = 12
 
@@ -22,14 +24,13 @@ class Comparison:
 
     def __init__(self, shown: Sequence[Evidence], earlier: Sequence[Evidence], grid: Grid, rules: Rules) -> None:
         now, before = composite(shown, grid), composite(earlier, grid)
-        self._owner, self._shown, self._grid = now.owner, shown, grid
+        self._owner, self._shown, self._earlier, self._grid = now.owner, shown, earlier, grid
         self.likeness = Likeness(now.picture, before.picture, rules)
         self.dimmed, was_dimmed = self.likeness.dimmed()
         self.now = visibility.without(now.probability, self.dimmed, rules.doge.road_probability)
         self.before = visibility.without(
             before.probability, was_dimmed & ~np.isnan(self.now), rules.doge.road_probability
         )
-        self.ever = before.highest
 
         # Where a newer or finer capture could see, this one has no say. Index -1 is "no capture".
         outranked = np.zeros((len(earlier) + 1, len(shown) + 1), bool)
@@ -40,18 +41,23 @@ class Comparison:
 
         self.seen: Bools = ~np.isnan(self.now)
         self.first_sight: Bools = self.seen & np.isnan(self.before)
-        self.latest: Floats = np.where(self.seen, self.now, self.before)
+
+    @cached_property
+    def latest(self) -> Floats:
+        return np.where(self.seen, self.now, self.before)
+
+    @cached_property
+    def ever(self) -> Floats:
+        return highest(self._earlier, self._grid)
 
     @staticmethod
     def beside(image: Floats, xy_px: Floats, within_m: int) -> Floats:
         """The highest value near each point, or NaN where the point itself could not be seen."""
-        steps = np.arange(-within_m, within_m + 1, 2)
-        near = sample(image, xy_px[:, None] + np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2), np.nan)
-        return np.maximum(sample(image, xy_px, np.nan), np.nan_to_num(near).max(1, initial=0))
+        return highest_near(image, xy_px, within_m)
 
     @staticmethod
     def near_unseen(image: Floats, xy_px: Floats, within_m: float) -> Bools:
-        return np.isnan(ring(image, xy_px, within_m, np.nan)).any(1)
+        return np.isnan(sample(image, circle(xy_px, within_m), np.nan)).any(1)
 
     def has_context(self, xy_px: Floats) -> Bools:
         """Whether both captures show the ground around each point. Without that, the model's word is not sure."""
@@ -77,6 +83,11 @@ class Comparison:
 
     def capture_at(self, xy_px: Floats) -> int:
         return self._shown[self.piece_at(xy_px)].capture.id
+
+    def captures_along(self, xy_px: Floats) -> list[int]:
+        """`capture_at` for each of (E, P, 2) lines, which the new evidence must show some of."""
+        shares = (sample(self._owner, xy_px, -1)[..., None] == np.arange(len(self._shown))).sum(1)
+        return [self._shown[index].capture.id for index in shares.argmax(1)]
 
     def date_at(self, xy_px: Floats) -> date | None:
         return self._shown[self.piece_at(xy_px)].capture.captured

@@ -51,13 +51,17 @@ def doubt(edit: Edit, judged: Callable[[Road], bool], grid: Grid, view: Comparis
     """Doubt the stretches that have vanished. Returns the nodes of the proposals that were withdrawn."""
     roads = list(edit.roads.values())
     at = _Readings(roads, grid, view, rules)
-    was_there = (sample(view.ever, at.xy, np.nan) >= rules.sure) & (view.beside(view.before, at.xy, 2) > rules.gone)
+    gone = at.absent & (at.now <= rules.gone)
+    gone[gone] = view.has_context(at.xy[gone]) & (view.beside(view.before, at.xy[gone], 2) > rules.gone)
     # A road that is really gone changes the picture too.
-    gone, looks_changed = at.absent & (at.now <= rules.gone), rules.alike - view.likeness.alike(at.xy)
+    looks_changed = np.zeros(len(at.xy))
+    looks_changed[gone] = rules.alike - view.likeness.alike(at.xy[gone])
+    if not stretches(at.points, at.faded, gone, rules.stretch_m, looks_changed > 0).any():
+        return set()  # the usual case, which needs no look at older captures
+    gone &= sample(view.ever, at.xy, np.nan) >= rules.sure
     # The doubt takes in what was always faint, but nothing that no capture ever showed.
     faded = at.faded & (view.beside(view.ever, at.xy, rules.beside_m) > rules.absent)
-    was_there &= view.has_context(at.xy)
-    vanished = stretches(at.points, faded, gone & was_there, rules.stretch_m, looks_changed)
+    vanished = stretches(at.points, faded, gone, rules.stretch_m, looks_changed)
     doubted, bereft = [], set[int]()
     for index in np.unique(at.road[vanished]).tolist():
         road, points = roads[index], at.of(index)

@@ -6,7 +6,9 @@ from ..arrays import Bools, Floats, norm
 from ..doge.skeleton import Skeleton
 
 
-def stretches(points: Skeleton, possible: Bools, sure: Bools, length_m: float, votes: Floats | float = 1) -> Bools:
+def stretches(
+    points: Skeleton, possible: Bools, sure: Bools, length_m: float, votes: Floats | Bools | int = 1
+) -> Bools:
     """The `possible` points that are linked to at least `length_m` of `sure` ones, whose `votes` sum to above 0."""
     linked = points.only(possible)
     part, (start, end) = linked.components(), linked.links.T

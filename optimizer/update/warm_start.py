@@ -121,7 +121,6 @@ def _sightings(draft: Draft, stored: Sequence[Road], box: Floats, view: Comparis
     """A road is reported by the cell that holds its midpoint, if most of it could be seen."""
     points = bezier.evaluate(draft.curves, np.linspace(0, 1, 33))
     values = sample(view.now, points, np.nan)
-    return [
-        (stored[edge].id, view.capture_at(points[edge]), float(np.nanmean(values[edge])))
-        for edge in np.flatnonzero((outside_m(points[:, 16], box) < 0) & (np.isnan(values).mean(1) < 0.5)).tolist()
-    ]
+    edges = np.flatnonzero((outside_m(points[:, 16], box) < 0) & (np.isnan(values).mean(1) < 0.5))
+    ids, means = [stored[edge].id for edge in edges.tolist()], np.nanmean(values[edges], 1).tolist()
+    return list(zip(ids, view.captures_along(points[edges]), means, strict=True))
