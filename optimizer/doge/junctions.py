@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, norm, sample
+from ..arrays import Bools, Floats, Ints, circle, norm, sample
 from .settings import DogeSettings
 from .skeleton import Path, Skeleton
 
@@ -42,6 +42,11 @@ def sharpen(skeleton: Skeleton, exits: Bools, probability: Floats, settings: Dog
             root = min(int(away_m.argmin()), reach)
             if root < 2 or (away_m.min() > ON_STEM_M and root < reach):
                 continue
+            # A prong that bends must not cut across the verge.
+            while root >= 2 and not _is_road(np.linspace(xy[starts], xy[stem[root]], 24), probability, settings):
+                root -= 2
+            if root < 2:
+                continue
             new = [(start, _between(xy[start], xy[stem[root]]), stem[root]) for start in starts]
         dropped = np.concatenate([stem[:root], *(forks[fork][prong][:BENT] for prong in pair)])
         if not taken[dropped].any() and not taken[stem[: root + 1]].any():
@@ -64,6 +69,10 @@ def _meeting(a: Floats, b: Floats, along_a: Floats, along_b: Floats) -> Floats |
     turn = along_a[0] * along_b[1] - along_a[1] * along_b[0]
     ahead = ((b - a)[0] * along_b[1] - (b - a)[1] * along_b[0]) / (turn or 1e-9)
     return a + ahead * along_a if -200 < ahead < 0 else None
+
+
+def _is_road(xy: Floats, probability: Floats, settings: DogeSettings) -> bool:
+    return not (sample(probability, circle(xy.reshape(-1, 2), settings.inset), 1) < settings.faint_probability).any()
 
 
 def _between(start: Floats, end: Floats) -> Floats:

@@ -18,8 +18,9 @@ class DogeSettings:
     gap_cost: float = 100.0  # summed -log(probability) along the crossing: 22 m of nothing, or 43 m at 0.1
     odds_range: tuple[float, float] = (0.1, 0.9999)  # a tree says no more against a road than a faint reading
     usual_odds: float = 3.0  # the most that a metre of ordinary road counts for, in log odds
-    dead_end_m: float = 22.0  # of ordinary road: dead ends with less support are driveways
+    dead_end_m: float = 28.0  # of ordinary road: dead ends with less support are driveways
     fork_cosine: float = 0.6
+    inset: float = 1.5
     sharpen: bool = True
     weak: float = 0.0
     detour: float = 3.0
@@ -40,8 +41,8 @@ class DogeSettings:
     pixels_per_edge: float = 10000.0  # divides the image losses, so that they weigh as a mean over a 512² tile would
     g1_degrees: float = 45.0  # T_G1: sharper turns are corners
     offset_ratio: float = 0.5  # τ_d: a quarter circle needs 0.28
-    rate_m: float = 0.4  # Adam's step
-    momentum: float = 0.9
+    rate_m: float = 0.6  # Adam's step
+    momentum: float = 0.5
     max_width_m: float = 30.0
 
     # The loop
