@@ -17,9 +17,9 @@ def choose_devices(wanted: str) -> tuple[str, str]:
     device = "cuda:0" if wanted in ("auto", "cuda") else wanted
     if device not in present:
         raise BadInput(f"device {wanted!r} is not available; PyTorch sees {', '.join(['cpu', *present])}")
-    from numba import cuda
+    from .numba_cuda import cuda
 
     if not cuda.is_available():
-        log.warning("Numba cannot use the GPU, so DiffAlign runs on the CPU. Install the CUDA toolkit or numba-cuda.")
+        log.warning("Numba cannot use the GPU, so DiffAlign runs on the CPU. Install Roadstream's `cuda` extra.")
         return device, "cpu"
     return device, device

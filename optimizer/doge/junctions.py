@@ -72,7 +72,7 @@ def _meeting(a: Floats, b: Floats, along_a: Floats, along_b: Floats) -> Floats |
 
 
 def _is_road(xy: Floats, probability: Floats, settings: DogeSettings) -> bool:
-    return not (sample(probability, circle(xy.reshape(-1, 2), settings.inset), 1) < settings.faint_probability).any()
+    return not (sample(probability, circle(xy.reshape(-1, 2), settings.inset_m), 1) < settings.faint_probability).any()
 
 
 def _between(start: Floats, end: Floats) -> Floats:

@@ -19,12 +19,10 @@ class DogeSettings:
     odds_range: tuple[float, float] = (0.1, 0.9999)  # a tree says no more against a road than a faint reading
     usual_odds: float = 3.0  # the most that a metre of ordinary road counts for, in log odds
     dead_end_m: float = 28.0  # of ordinary road: dead ends with less support are driveways
-    fork_cosine: float = 0.6
-    inset: float = 1.5
-    sharpen: bool = True
-    weak: float = 0.0
-    detour: float = 3.0
-    detour_m: float = 50.0
+    detour: float = 3.0  # a link that the evidence is against stays if the way round is this many times as long,
+    detour_m: float = 50.0  # and this much more
+    fork_cosine: float = 0.6  # arms that part at a narrower angle have their junction moved to where they meet
+    inset_m: float = 1.5  # and stay this far inside the road on their way there
     seed_width_m: float = USUAL_WIDTH_M
     seed_error_m: float = 1.5  # above the wobble of a skeleton
 
@@ -42,7 +40,7 @@ class DogeSettings:
     g1_degrees: float = 45.0  # T_G1: sharper turns are corners
     offset_ratio: float = 0.5  # τ_d: a quarter circle needs 0.28
     rate_m: float = 0.6  # Adam's step
-    momentum: float = 0.5
+    momentum: float = 0.5  # its β1; a round is too short to recover from an overshoot
     max_width_m: float = 30.0
 
     # The loop
@@ -61,5 +59,5 @@ class DogeSettings:
     island_m: float = 30.0  # shorter lone pieces are roofs and car parks
     addition_m: float = 16.0  # L, the length of an added edge
     addition_m2: int = 70  # unexplained road needed within L / 2 of an addition
-    addition_probability: float = 0.8
+    addition_probability: float = 0.8  # fainter ground was weighed by the tracing, and found wanting
     verge_m: float = 5.0  # road pixels this near a rendered edge's side are its own

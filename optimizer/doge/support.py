@@ -52,7 +52,7 @@ def _without_shortcuts(skeleton: Skeleton, support_m: Floats, settings: DogeSett
     total_m = np.add.reduceat(support_m[points] * is_inner, starts)
     length_m = np.add.reduceat(skeleton.shares_m()[points] * is_inner, starts) + 1
     ends = np.column_stack([points[starts], np.r_[points[starts[1:] - 1], points[-1]]])
-    is_weak = (total_m < settings.weak * length_m) & (skeleton.degree[ends] > 2).all(1)
+    is_weak = (total_m < 0) & (skeleton.degree[ends] > 2).all(1)
     is_weak &= length_m > settings.crossing_m
     nodes, ends = np.unique(ends, return_inverse=True)
     # A node in the middle of each chain keeps parallel chains apart.

@@ -27,7 +27,7 @@ def trace(probability: Floats, mapped_xy: Floats, settings: DogeSettings) -> Ske
     skeleton = bridge_gaps(skeleton, probability, ~is_cut_off, settings)
     exits = np.pad(exits, (0, len(skeleton.xy) - len(exits)))
     skeleton = support.prune(skeleton, probability, sample(mapped, skeleton.xy, False), exits, settings)
-    return junctions.sharpen(skeleton, exits, probability, settings) if settings.sharpen else skeleton
+    return junctions.sharpen(skeleton, exits, probability, settings)
 
 
 def _thinned(mask: Bools, probability: Floats, settings: DogeSettings) -> tuple[Skeleton, Bools]:

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from numba import cuda
-
+from ...numba_cuda import cuda
 from .kernels import PIECES, Array, trace
 
 BLOCK = 64

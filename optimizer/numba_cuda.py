@@ -1,0 +1,10 @@
+"""Numba's CUDA target, importable beside NumPy 2.5."""
+
+import numpy as np
+
+# numba-cuda 0.30 registers an overload for this name, which NumPy has dropped.
+vars(np).setdefault("row_stack", np.vstack)
+
+from numba import cuda
+
+__all__ = ["cuda"]
