@@ -51,7 +51,9 @@ def moment(name: str, text: str | None, *, start: bool = False) -> Moment | None
     return as_time(parsed) if isinstance(parsed, datetime) else datetime.combine(parsed, time.max, UTC)
 
 
-def seconds(name: str, text: str) -> float:
+def seconds(name: str, text: str | None) -> float | None:
+    if text is None:
+        return None
     units = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
     match = re.fullmatch(r"([0-9]{1,5}(?:\.[0-9]+)?) ?([a-z]*)", text.strip().lower())
     if not match or match[2] not in units:

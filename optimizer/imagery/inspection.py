@@ -44,8 +44,7 @@ def locate(source: Source) -> Footprint:
     xy[:, 0] = np.unwrap(xy[:, 0], period=2 * math.pi * EARTH_RADIUS_M)
     pixel_m = (xy[1:3] - xy[0]) * metres_per_unit(xy[0, 1])
     resolution_m, area_km2 = float(np.hypot(*pixel_m.T).max()), abs(np.linalg.det(pixel_m)) * width * height / 1e6
-    if resolution_m > COARSEST_M * 1.02:
-        raise BadInput(f"{source.name}: {resolution_m:.3g} m per pixel is too coarse; roads need {COARSEST_M:g} m")
+    check_resolution(source.name, resolution_m)
     if area_km2 > MAX_AREA_KM2:
         raise TooLarge(f"{source.name}: {area_km2:,.0f} km² is over the limit of {MAX_AREA_KM2:,} km² a file")
     (left, bottom), (right, top) = xy[3:].min(0).tolist(), xy[3:].max(0).tolist()
@@ -53,6 +52,11 @@ def locate(source: Source) -> Footprint:
     boxes = (Bounds(max(left + turn, -HALF_WORLD), bottom, min(right + turn, HALF_WORLD), top) for turn in turns)
     place = f"{_code(crs)} {transform[:6]}"
     return Footprint(tuple(box for box in boxes if box.right - box.left > 1e-3), resolution_m, float(area_km2), place)
+
+
+def check_resolution(name: str, resolution_m: float) -> None:
+    if resolution_m > COARSEST_M * 1.02:
+        raise BadInput(f"{name}: {resolution_m:.3g} m per pixel is too coarse; roads need {COARSEST_M:g} m")
 
 
 @lru_cache

@@ -39,6 +39,10 @@ class Patch:
         return cls(z, min(columns), min(rows), max(columns) + 1, max(rows) + 1, tile_px)
 
     @property
+    def count(self) -> int:
+        return (self.right - self.left) * (self.bottom - self.top)
+
+    @property
     def corners(self) -> list[tuple[int, int]]:
         return [(self.left, self.top), (self.right - 1, self.bottom - 1)]
 

@@ -1,0 +1,420 @@
+"""Each kind of source, against a real server that misbehaves."""
+
+import json
+import logging
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
+
+import numpy as np
+import pytest
+import rasterio.shutil
+import shapely
+from buckets import KEY, SECRET, bucket, new_bucket, seaweed  # noqa: F401
+from ground import GRID, STREET, Ground, assert_matches, draw, eventually, roads, run
+from released import as_released
+from servers import CUT, HANG_UP, Reply, as_file, as_json, busy, passing_on, serving
+from sqlalchemy import func, select
+from tile_files import bbox_of, cut_up, save_folder
+
+from roadstream.db import jobs, schema, sources
+from roadstream.optimizer.errors import BadInput
+from roadstream.optimizer.grid import HALF_WORLD, Bounds, Grid, to_mercator
+from roadstream.tileserver.sources import tile_service, web
+from roadstream.tileserver.sources.definition import Definition
+from roadstream.tileserver.sources.poll import poll
+from roadstream.tileserver.sources.polling import polling
+from roadstream.tileserver.store import open_store
+
+GROUND = Ground()
+FAULTS = (busy(1), Reply(500), CUT, HANG_UP)
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(web, "FIRST_PAUSE_S", 0.01)
+
+
+def add(store, location, **options):
+    definition = Definition.of(str(location), **{"is_mask": True} | options)
+    with store.engine.begin() as connection:
+        sources.add(connection, "it", definition.model_dump(mode="json"))
+
+
+def look(store):
+    return poll(store, "it", threading.Event())
+
+
+def state(store):
+    with store.engine.connect() as connection:
+        (source,) = sources.named(connection, "it")
+        return source, *sources.tally(connection, source.id)
+
+
+def count(store, table):
+    with store.engine.connect() as connection:
+        return connection.scalar(select(func.count()).select_from(table))
+
+
+def notes(store, job):
+    with store.engine.connect() as connection:
+        return jobs.get(connection, job).notes
+
+
+def mask_bytes(tmp_path, lines=GRID, **options):
+    return GROUND.mask(tmp_path / "scratch.tif", lines, **options).read_bytes()
+
+
+def paused(requests):
+    return requests[1].time - requests[0].time
+
+
+@pytest.fixture
+def inbox(tmp_path):
+    (folder := tmp_path / "Lieferung für 2026").mkdir()
+    return folder
+
+
+def test_a_folders_file_is_taken_once_and_again_when_it_changes(store, inbox):
+    add(store, inbox, settle_s=0)
+    assert look(store).taken == 0
+    GROUND.mask(inbox / "A.TIF", GRID)
+    GROUND.mask(inbox / ".half-copied.tif", GRID, seed=1)
+    (job,) = look(store).jobs
+    assert run(store, job).author == "source it"
+    assert_matches(GROUND.lines(roads(store)), GRID)
+    with open_store(store.settings) as restarted:
+        assert look(restarted).jobs == []
+    GROUND.mask(inbox / "A.TIF", [*GRID, STREET])
+    run(store, *look(store).jobs)
+    assert_matches(GROUND.lines(roads(store)), [*GRID, STREET])
+
+
+def test_a_file_that_is_still_being_copied_waits(store, inbox, tmp_path):
+    add(store, inbox, settle_s=0.3)
+    data = mask_bytes(tmp_path)
+    GROUND.mask(inbox / "whole.tif", GRID, seed=1)
+    with (inbox / "growing.tif").open("wb", buffering=0) as file, ThreadPoolExecutor() as pool:
+        report = pool.submit(look, store)
+        while not report.done():
+            file.write(data[file.tell() :][:10])
+            time.sleep(0.01)
+        assert (report.result().taken, report.result().problems) == (1, [])
+        file.write(data[file.tell() :])
+    assert look(store).taken == 1
+
+
+def test_bad_files_are_refused_once_and_alone_until_they_change(store, inbox, tmp_path):
+    add(store, inbox, settle_s=0, crs=GROUND.crs)
+    good = GROUND.mask(inbox / "good.tif", GRID)
+    rasterio.shutil.copy(good, inbox / "disguised.tif", driver="VRT")
+    (inbox / "cut.tif").write_bytes(good.read_bytes()[:99_000])
+    (inbox / "late.png").write_bytes(cut_up(np.zeros((256, 256), "uint8"), 0, 0, 0)[0, 0, 0])
+    report = look(store)
+    causes = ["cut off", "VRT", "no georeference"]
+    assert [cause in problem for cause, problem in zip(causes, report.problems, strict=True)] == [True] * 3
+    assert (report.taken, look(store).problems, len(state(store)[2])) == (1, [], 3)
+    (inbox / "late.pgw").write_text("1\n0\n0\n-1\n0.5\n499.5\n")
+    (inbox / "cut.tif").write_bytes(mask_bytes(tmp_path, seed=2))
+    assert (look(store).taken, state(store)[1]) == (2, 3)
+
+
+def test_of_a_folder_of_tiles_only_the_cells_that_changed_are_taken_again(store, inbox):
+    add(store, inbox, settle_s=0)
+    save_folder(inbox, cut_up(np.zeros((256, 512), "uint8"), 17, 67359, 43200) | {(3, 4, 2): b""}, from_south=True)
+    assert (look(store).taken, state(store)[2]) == (2, [])
+    save_folder(inbox, cut_up(np.full((256, 256), 9, "uint8"), 17, 67360, 2**17 - 1 - 43200))
+    assert look(store).taken == 1
+    with store.engine.connect() as connection:
+        assert set(connection.scalars(select(schema.job_cells.c.y))) == {43200 // 8}
+
+
+def test_a_full_queue_holds_a_poll_back_and_loses_nothing(store, inbox):
+    add(store, inbox, settle_s=0)
+    tight = replace(store, settings=store.settings.model_copy(update={"max_queued_cells": 1}))
+    GROUND.mask(inbox / "a.tif", GRID)
+    (job,) = look(tight).jobs
+    GROUND.mask(inbox / "b.tif", GRID, seed=1)
+    assert "ROADSTREAM_MAX_QUEUED_CELLS" in look(tight).error
+    run(store, job)
+    assert (look(tight).taken, state(store)[0].error) == (1, None)
+
+
+def test_many_pollers_take_each_file_once_and_stop_promptly(store, inbox):
+    add(store, inbox, settle_s=0.5, every_s=1)
+    for seed in range(3):
+        GROUND.mask(inbox / f"{seed}.tif", GRID, seed=seed)
+    with polling(store), polling(store), polling(store):
+        eventually(lambda: state(store)[1] == 3, 20)
+        GROUND.mask(inbox / "later.tif", GRID, seed=9)
+        eventually(lambda: state(store)[1] == 4, 20)
+    assert (count(store, schema.jobs), count(store, schema.job_captures)) == (2, 4)
+
+
+def test_a_poll_that_is_stopped_leaves_the_source_due_and_free(store, inbox):
+    add(store, inbox, settle_s=3600)
+    GROUND.mask(inbox / "a.tif", GRID)
+    stopping = threading.Event()
+    with sources.sole_poller(store.engine, "it") as (_, held):
+        assert held
+        assert look(store) is None
+    threading.Timer(0.2, stopping.set).start()
+    assert eventually(lambda: poll(store, "it", stopping)).taken == 0
+    assert state(store)[0].is_due
+
+
+def test_a_map_of_the_first_release_takes_sources(store, inbox):
+    GROUND.mask(inbox / "a.tif", GRID)
+    with as_released(store) as settings, open_store(settings) as upgraded:
+        add(upgraded, inbox, settle_s=0)
+        assert look(upgraded).taken == 1
+
+
+# XYZ services
+
+
+def test_a_tile_service_through_faults_and_changes(store, monkeypatch):
+    tiles = cut_up((draw(GRID, (0, 0, 768, 512)) * 255).astype("uint8"), 17, 67358, 43200)
+    area = bbox_of(tiles)
+    del tiles[17, 67360, 43201]
+
+    def answer(request):
+        if request.url.params["key"] != "s3cr/et":
+            return Reply(403)
+        return as_file(request, tiles.get(tuple(map(int, request.url.path.removesuffix(".png").split("/")[1:]))))
+
+    with serving(answer) as server:
+        add(store, server.url + "/{z}/{x}/{y}.png?key=${MAP_KEY}", bbox=area, rate=50)
+        assert "MAP_KEY is not set" in look(store).error
+        monkeypatch.setenv("MAP_KEY", "s3cr/et")
+        server.fail("67358/43200", *FAULTS)
+        report = look(store)
+        assert (report.taken, report.problems, server.faults_left) == (2, [], 0)
+        assert paused(server.asked("67358/43200")) >= 1
+        assert run(store, *report.jobs).changesets
+        grid = Grid(*Bounds.of_tile(17, 67358, 43200)[::3], 2 * HALF_WORLD / 2**25, (512, 768))
+        lines = (grid.to_px(to_mercator(np.array(road["geometry"]["coordinates"]))) for road in roads(store))
+        assert_matches((shapely.LineString(line * (1, -1) + (0, 512)) for line in lines), GRID)
+
+        server.requests.clear()
+        assert look(store).jobs == []
+        assert [bool(request.headers.get("if-none-match")) for request in server.requests].count(True) == 5
+        assert len(server.requests) == 6
+
+        server.fail("67359/43200", Reply(200))  # an empty reply leaves a hole, which the next poll fills
+        assert [look(store).taken for _ in range(3)] == [1, 1, 0]
+        tiles |= cut_up(np.full((256, 256), 3, "uint8"), 17, 67360, 43201)
+        assert look(store).taken == 1
+    assert count(store, schema.captures) == 4
+
+
+def test_a_tile_service_is_asked_no_faster_than_the_rate(store):
+    tiles = cut_up(np.zeros((512, 1024), "uint8"), 17, 67360, 43200)
+    with serving(lambda _: Reply(body=tiles[17, 67360, 43200])) as server:
+        add(store, server.url + "/{z}/{x}/{-y}", bbox=bbox_of(tiles), rate=10)
+        assert look(store).taken == 1
+        assert server.requests[-1].time - server.requests[0].time > 0.5  # seven gaps, less any delay of the first
+        assert server.asked(f"/17/67360/{2**17 - 1 - 43200}")
+        assert look(store).taken == 0  # with no ETag, the bytes are compared
+
+
+def test_a_long_retry_after_ends_the_poll_and_delays_the_next(store):
+    later = datetime.now(UTC) + timedelta(hours=2)
+    with serving(lambda _: busy(format_datetime(later, usegmt=True))) as server:
+        add(store, server.url + "/{z}/{x}/{y}", bbox=(5, 52, 5.1, 52.1), every_s=1)
+        assert "429" in look(store).error
+    assert len(server.requests) <= tile_service.AT_ONCE
+    assert abs(state(store)[0].next_poll - later) < timedelta(minutes=1)
+
+
+# STAC
+
+
+class Catalogue:
+    """A STAC API with one item on each page, and an empty page between each two."""
+
+    def __init__(self, method):
+        self.items, self.files, self.method = {}, {}, method
+
+    def put(self, id, data, day, href=None, **properties):
+        self.files[f"/files/{id}.tif"] = data
+        visual = {"href": href or f"files/{id}.tif", "type": "image/tiff; application=geotiff", "roles": ["visual"]}
+        assets = {"preview": {"href": "x.tif", "roles": ["overview"]}, "nir": {"href": "nir.tif"}, "rgb": visual}
+        self.items[id] = {"id": id, "properties": {"datetime": f"{day}T10:00:00Z"} | properties, "assets": assets}
+
+    def __call__(self, request):
+        if request.url.path == "/":
+            return as_json({"type": "Catalog", "links": [{"rel": "search", "href": "search", "method": self.method}]})
+        if request.url.path != "/search":
+            return as_file(request, self.files.get(request.url.path))
+        assert request.method == self.method
+        asked = json.loads(request.body) if request.body else request.url.params
+        assert asked["collections"] in ("aerial", ["aerial"])
+        page = int(asked.get("page", 0))
+        link = {"rel": "next", "href": f"search?collections=aerial&page={page + 1}"}
+        if self.method == "POST":
+            link = {"rel": "next", "href": "search", "method": "POST", "body": {"page": page + 1}, "merge": True}
+        features = [] if page % 2 else list(self.items.values())[page // 2 :][:1]
+        return as_json({"features": features, "links": [link] if page < 2 * len(self.items) else []})
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_a_stac_search_through_faults_and_changes(store, tmp_path, method):
+    catalogue = Catalogue(method)
+    catalogue.put("new", mask_bytes(tmp_path, [*GRID, STREET]), "2025-06-01", updated="1")
+    catalogue.put("coarse", b"", "2024-01-01", gsd=10)
+    catalogue.put("old", mask_bytes(tmp_path), "2021-06-01")
+    with serving(catalogue) as server:
+        add(store, server.url, collections=["aerial"], rate=1000)
+        server.fail("/search", *FAULTS, Reply(200))
+        server.fail("new.tif", Reply(500), CUT, CUT)
+        report = look(store)
+        assert (report.taken, server.faults_left) == (2, 0)
+        assert report.problems == ["coarse: 10 m per pixel is too coarse; roads need 5 m"]
+        assert paused(server.asked("/search")) >= 1
+        assert server.asked("new.tif")[-1].headers["range"] != "bytes=0-"
+        assert [run(store, job).notes for job in report.jobs] == [
+            [f"Captured {day}, from the STAC item's datetime."] for day in ("2021-06-01", "2025-06-01")
+        ]
+        assert_matches(GROUND.lines(roads(store)), [*GRID, STREET])
+
+        assert (look(store).jobs, look(store).problems) == ([], [])
+        catalogue.files["/files/old.tif"] = mask_bytes(tmp_path, seed=1)  # the item does not say so
+        assert look(store).taken == 1
+        catalogue.put("new", catalogue.files["/files/new.tif"], "2025-07-01", updated="2")
+        assert "2025-07-01" in notes(store, *look(store).jobs)[0]
+    assert not list((store.settings.home / "downloads").iterdir())
+
+
+def test_items_that_cannot_be_fetched_block_no_others_and_are_tried_again(store, tmp_path):
+    catalogue = Catalogue("GET")
+    for index in range(4):
+        catalogue.put(f"gone{index}", None, "2020-01-01", updated="1")
+    catalogue.put("local", b"", "2021-01-01", href=GROUND.mask(tmp_path / "private.tif", GRID).as_uri())
+    catalogue.put("good", mask_bytes(tmp_path), "2022-01-01")
+    with serving(catalogue) as server:
+        add(store, f"{server.url}/search?collections=aerial", rate=1000, every_s=86400)
+        assert "404" in look(store).error
+        assert state(store)[0].next_poll < datetime.now(UTC) + timedelta(minutes=5)
+        assert look(store).taken == 1
+        catalogue.files |= {f"/files/gone{index}.tif": mask_bytes(tmp_path, seed=index + 1) for index in range(4)}
+        assert look(store).taken == 4
+    source, taken, problems = state(store)
+    assert (source.error, taken, problems) == (None, 5, ["local: its asset is not at an http, https or s3 address"])
+
+
+def test_a_secret_reaches_only_its_own_server_and_is_neither_stored_nor_logged(store, tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("API_KEY", "hush-hush")
+    caplog.set_level(logging.DEBUG, "roadstream")
+    catalogue, data = Catalogue("GET"), mask_bytes(tmp_path)
+    with serving(lambda request: as_file(request, data)) as elsewhere, serving(catalogue) as server:
+        catalogue.put("far", None, "2020-01-01", href=f"{elsewhere.url}/a.tif?sig=hush-hush")
+        catalogue.put("moved", None, "2020-01-01", updated="1")
+        catalogue.put("refused", None, "2020-01-01", href="files/none.tif?sig=hush-hush")
+        server.fail("moved.tif", Reply(302, headers=(("Location", f"{elsewhere.url}/b.tif"),)))
+        options = {"collections": ["aerial"], "headers": {"X-API-Key": "${API_KEY}"}, "rate": 1000}
+        add(store, server.url + "/?token=${API_KEY}", **options)
+        assert look(store).taken == 2
+    assert {(each.headers["x-api-key"], each.url.params["token"]) for each in server.requests} == {("hush-hush",) * 2}
+    assert not any("x-api-key" in each.headers or "token" in each.url.params for each in elsewhere.requests)
+    with store.engine.connect() as connection:
+        stored = [connection.execute(select(table)).all() for table in schema.metadata.sorted_tables]
+    assert "404" in caplog.text
+    assert "hush" not in f"{stored} {caplog.text}"
+
+
+# Buckets
+
+
+@pytest.fixture
+def credentials(bucket, monkeypatch):  # noqa: F811
+    for name, value in bucket.env.items():
+        monkeypatch.setenv(name, value)
+    return bucket
+
+
+def test_a_bucket_through_faults_and_changes(store, credentials, tmp_path):
+    objects = credentials.objects
+    objects.put("2026/été a+b.tif", mask_bytes(tmp_path))
+    objects.put("2026-other/b.tif", mask_bytes(tmp_path, seed=1))
+    true_answer = passing_on(credentials.endpoint)
+
+    def answer(request):
+        """The listing begins with an empty page, and goes on with the true first one."""
+        if "list-type" in request.url.params and "continuation-token" not in request.url.params:
+            first_pages.append(true_answer(request))
+            more = b"<IsTruncated>true</IsTruncated><NextContinuationToken>more</NextContinuationToken>"
+            return Reply(body=b"<ListBucketResult>%s</ListBucketResult>" % more)
+        return first_pages[-1] if "list-type" in request.url.params else true_answer(request)
+
+    first_pages = []
+    with serving(answer) as server:
+        add(store, f"{credentials.url}/2026/", endpoint=server.url, settle_s=0)
+        server.fail("list-type", busy(1), Reply(500), CUT)
+        server.fail(".tif", *FAULTS)
+        report = look(store)
+        assert (report.taken, report.problems, server.faults_left) == (1, [], 0)
+        assert paused(server.asked(".tif")) >= 1
+        run(store, *report.jobs)
+        assert_matches(GROUND.lines(roads(store)), GRID)
+        assert look(store).jobs == []
+        objects.put("2026/été a+b.tif", mask_bytes(tmp_path, [*GRID, STREET]))
+        run(store, *look(store).jobs)
+    assert_matches(GROUND.lines(roads(store)), [*GRID, STREET])
+
+
+def test_a_public_buckets_side_cars_and_tiles_are_read(store, credentials, seaweed, tmp_path):  # noqa: F811
+    public = new_bucket(seaweed, "public")
+    pixels = (draw(GRID, (0, 0, 512, 512)) * 255).astype("uint8")
+    public.objects.put("a.png", cut_up(pixels, 0, 0, 0, side=512)[0, 0, 0])
+    public.objects.put("a.pgw", b"1\n0\n0\n-1\n0.5\n511.5\n")
+    public.objects.put("a.prj", rasterio.CRS.from_string(GROUND.crs).to_wkt().encode())
+    for (z, x, y), data in cut_up(0 * pixels, 17, 800, 43200).items():
+        public.objects.put(f"tiles/{z}/{x}/{y}.png", data)
+    add(store, public.url, anonymous=True, settle_s=0)
+    report = look(store)
+    assert (report.taken, report.problems) == (2, [])
+    run(store, *report.jobs)
+    assert_matches(GROUND.lines(roads(store)), GRID)
+
+
+def test_a_buckets_refusal_is_named_without_the_keys(store, credentials, monkeypatch):
+    add(store, credentials.url)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-" + SECRET)
+    error = look(store).error
+    assert "SignatureDoesNotMatch" in error
+    assert KEY not in error and SECRET not in error
+
+
+# Definitions
+
+
+@pytest.mark.parametrize(
+    ("location", "options", "cause"),
+    [
+        ("no/such/place", {}, "no such folder"),
+        ("ftp://127.0.0.1/a", {}, "http or https"),
+        ("s3://key:hush@bucket/a", {}, "AWS_"),
+        ("http://me:hush@127.0.0.1/stac", {}, "secret"),
+        ("http://127.0.0.1/{z}/{x}/{y}?access_token=hush", {}, "secret"),
+        ("http://127.0.0.1/stac", {"headers": {"Authorization": "Bearer hush"}}, "secret"),
+        ("s3://bucket", {"zoom": 17}, "--zoom: is for a source of the kind xyz"),
+        ("http://127.0.0.1/{s}/{z}/{x}/{y}", {"bbox": (0, 0, 1, 1)}, "no other field"),
+        ("http://127.0.0.1/{z}/{x}/{y}", {}, "--bbox"),
+        ("http://127.0.0.1/{z}/{x}/{y}", {"bbox": (-180, -90, 180, 90)}, "over the limit"),
+    ],
+)
+def test_a_definition_that_cannot_work_or_holds_a_secret_is_refused(location, options, cause):
+    with pytest.raises(BadInput, match=cause) as refusal:
+        tile_service.patches(Definition.of(location, **options))
+    assert "hush" not in str(refusal.value)
+
+
+def test_an_area_across_the_antimeridian_has_tiles_on_both_sides():
+    patches = tile_service.patches(
+        Definition.of("http://127.0.0.1/{z}/{x}/{y}", bbox=(179.999, -17, -179.999, -16.999))
+    )
+    assert {x for patch in patches for x, _ in patch.places} == {0, 2**18 - 1}

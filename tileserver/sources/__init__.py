@@ -1,0 +1,1 @@
+"""Places that are polled for imagery: folders, buckets, XYZ services and STAC searches."""

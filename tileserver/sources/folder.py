@@ -1,0 +1,32 @@
+"""A folder. Its files are read where they lie."""
+
+import socket
+from contextlib import suppress
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from ...optimizer.errors import BadInput
+from ...optimizer.imagery.finding import files_under, sources_among
+from .items import Fetched, Item, Visit
+from .listings import Group, Listing, settled_groups
+
+
+def items(visit: Visit) -> list[Item]:
+    groups = settled_groups(visit, partial(_list, Path(visit.definition.location)))
+    return [Item(group.key, partial(_fetch, group)) for group in groups]
+
+
+def _list(folder: Path) -> Listing:
+    if not folder.is_dir():
+        raise BadInput(f"{folder}: no such folder on {socket.gethostname()}")
+    files = {}
+    for file in files_under(folder):
+        with suppress(FileNotFoundError):  # it has just been renamed, or is a link to nothing
+            status = file.stat()
+            # The last also moves when a file is made readable, or is replaced by one of the same size and time.
+            files[PurePosixPath(file)] = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return files
+
+
+def _fetch(group: Group, _: Path) -> Fetched:
+    return Fetched(group.version, list(sources_among(map(Path, group.images))))

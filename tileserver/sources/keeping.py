@@ -1,0 +1,57 @@
+"""Move a download into the imagery store, where any worker can read it without the source's secrets."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import rasterio
+from rasterio.windows import Window, subdivide
+
+from ...db.captures import Delivery
+from ...optimizer.errors import BadInput
+from ...optimizer.imagery.inspection import inspect, locate, own_date
+from ...optimizer.imagery.mosaic import read_window
+from ...optimizer.imagery.scene import Scene, Source
+from ..ingest.uploads import keep_file
+from ..settings import Settings
+
+BLOCK_PX, STRIP_PX = 256, 1 << 23
+
+
+def keep(settings: Settings, source: Source, scratch: Path) -> Delivery:
+    """The store holds single files. Tiles, or an image that needs its side-cars, become one GeoTIFF."""
+    if _stands_alone(source):
+        return keep_file(settings, Path(source.location), source)
+    scene = inspect(source)
+    _rewrite(scene, copy := scratch / ".copy.tif")
+    delivery = keep_file(settings, copy, Source(str(copy), source.name, is_mask=source.is_mask))
+    return replace(delivery, scene=replace(delivery.scene, dated=scene.dated))
+
+
+def _stands_alone(source: Source) -> bool:
+    if source.patch:
+        return False
+    with_side_cars = _header(source)
+    try:
+        return _header(replace(source, uploaded=True)) == with_side_cars
+    except BadInput:
+        return False
+
+
+def _header(source: Source) -> list[object]:
+    with source.open() as file:
+        facts = [str(file.nodatavals), file.mask_flag_enums, file.colorinterp, file.descriptions]
+    return [locate(source), own_date(source), *facts]
+
+
+def _rewrite(scene: Scene, path: Path) -> None:
+    """As it reads: red, green and blue in bytes, or a probability."""
+    count, dtype = len(scene.tones.bands), "float32" if scene.source.is_mask else "uint8"
+    layout = {"tiled": True, "compress": "zstd", "zstd_level": 3, "predictor": 2, "bigtiff": "if_safer"}
+    with scene.source.open() as dataset, rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
+        (crs, transform), (height, width) = scene.source.place(dataset), dataset.shape
+        with rasterio.open(path, "w", "GTiff", width, height, count, crs, transform, dtype, **layout) as file:
+            rows = max(1, STRIP_PX // width // BLOCK_PX) * BLOCK_PX
+            for window in subdivide(Window(0, 0, width, height), rows, width):
+                values, seen = read_window(scene, dataset, window, (window.height, window.width))
+                file.write((values if scene.source.is_mask else (values * 255).round()).astype(dtype), window=window)
+                file.write_mask(seen, window)
