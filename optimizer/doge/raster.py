@@ -30,13 +30,14 @@ def _stamp(image: Bools, centres: Ints, halves: Ints) -> None:
 def carve_valleys(mask: Bools, probability: Floats, share: float) -> None:
     """Clear the pixels with under `share` of the probability on both sides. They part two carriageways."""
     height, width = mask.shape
-    for y in range(VALLEY_PX, height - VALLEY_PX):
-        for x in range(VALLEY_PX, width - VALLEY_PX):
+    for y in range(height):
+        for x in range(width):
             if mask[y, x] and probability[y, x] < share:
                 rim = probability[y, x] / share
                 for down, right, steps in ((0, 1, VALLEY_PX), (1, 0, VALLEY_PX), (1, 1, 4), (1, -1, 4)):
                     ahead = behind = False
-                    for step in range(1, steps + 1):
+                    room = min(min(y, height - 1 - y) if down else steps, min(x, width - 1 - x) if right else steps)
+                    for step in range(1, min(steps, room) + 1):
                         ahead |= probability[y + step * down, x + step * right] > rim
                         behind |= probability[y - step * down, x - step * right] > rim
                     if ahead and behind:
