@@ -44,9 +44,10 @@ SETS = {
     "unlabelled": (0.5, {"default": 1.0, "fast": 1.0}),
 }
 RECIPES = {
-    "default": Recipe(50, 6e-4, 16 * 448**2, (448, 448, 448, 224)),
+    "default": Recipe(150, 8e-4, 16 * 448**2, (448, 448, 448, 224), gap_weight=0.1),
     "fast": Recipe(240, 2.5e-3, 32 * 352**2, (352,), gap_weight=0.08, weight_decay=0.05),
 }
+TEACHER_VIEWS = 2
 RESNET = "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"
 HELD_BACK = ("10228705_15", "10378735_15", "10528765_15", "10678780_15", "21328975_15", "_img1887", "_005")
 CROP_PX = 154  # of a sheet; Santa Monica's first column of crops is held back
@@ -88,7 +89,7 @@ def student():
 
 def lessons(model, teacher_file, examples, device):
     examples = [replace(example, trust=SETS[example.name.split("/")[0]][1][model]) for example in examples]
-    taught = guided([e for e in examples if e.trust], load_for_inference(teacher_file).to(device), views=4)
+    taught = guided([e for e in examples if e.trust], load_for_inference(teacher_file).to(device), TEACHER_VIEWS)
     return Crops([*(e for e in examples if not e.trust), *taught], device)
 
 
