@@ -32,6 +32,7 @@ random_page_cost = 1.1
 jit = off
 log_checkpoints = off
 """
+LINGERING_S = 30
 WAL_SEGMENT_BYTES = 16 << 20
 
 
@@ -76,18 +77,24 @@ class EmbeddedDatabase:
             if not self.data.exists():
                 self._stop_orphan()
                 self._create()
-            deadline = time.monotonic() + 120
+            began = time.monotonic()
             while (state := self._ping()) != pq.Ping.OK:
-                if time.monotonic() > deadline:
+                if time.monotonic() > began + 120:
                     raise RoadstreamError(f"the database did not start within two minutes; see {self.data}/server.log")
                 if state == pq.Ping.REJECT:  # recovering, or stopping
                     time.sleep(0.1)
                     continue
                 self._stop()  # it may be running without its socket
                 self._claim_socket_folder()
-                self._run(
-                    self.data, "pg_ctl", "start", "-w", "-t", "600", "-l", "server.log", "-o", f"-k {self._sockets}"
-                )
+                options = "-w", "-t", "600", "-l", "server.log", "-o", f"-k {self._sockets}"
+                try:
+                    self._run(self.data, "pg_ctl", "start", *options)
+                except RoadstreamError:
+                    # A server that was killed holds its lock file until the last of its processes is gone.
+                    lingering = (self.data / "postmaster.pid").exists() and not full_disk(self.home)
+                    if not lingering or time.monotonic() > began + LINGERING_S:
+                        raise
+                    time.sleep(0.3)
 
     def stop(self) -> bool:
         """Returns whether it was running."""

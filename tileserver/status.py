@@ -4,7 +4,7 @@ import shutil
 from typing import Any
 
 from .. import migrations
-from ..db import checks, jobs, queue
+from ..db import checks, jobs, queue, sources
 from ..db.commit import current
 from ..db.connection import snapshot, whereabouts
 from ..db.overview import road_count, size_in_bytes
@@ -26,6 +26,8 @@ def status_of(store: Store) -> dict[str, Any]:
             "cells_waiting": jobs.cells_waiting(connection),
             "jobs_failed": jobs.failed_count(connection),
             "workers": queue.live_workers(connection),
+            "sources": len(polled := sources.named(connection)),
+            "sources_failing": sum(bool(source.error) for source in polled),
             "reads": "private" if settings.private_reads else "open",
             "free_disk_mb": shutil.disk_usage(settings.home).free >> 20,
         }

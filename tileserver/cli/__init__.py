@@ -8,7 +8,7 @@ import typer
 
 from ...optimizer.errors import RoadstreamError
 from .. import logs
-from . import admin, edits, evaluation, extraction, ingest, jobs, queries, run, tokens, training
+from . import admin, edits, evaluation, extraction, ingest, jobs, queries, run, sources, tokens, training
 
 app = typer.Typer(
     help="Keep a road map current from imagery, and serve it as vector tiles with a history.",
@@ -33,6 +33,7 @@ for command in (
 app.command("import")(edits.import_network)
 app.command()(edits.revert)
 app.add_typer(edits.review, name="review")
+app.add_typer(sources.source, name="source")
 app.add_typer(jobs.jobs, name="jobs")
 app.add_typer(tokens.token, name="token")
 app.add_typer(admin.db, name="db")

@@ -24,19 +24,20 @@ def up(
     host: Host = "127.0.0.1",
     port: Port = 8000,
 ) -> None:
-    """Run everything on one machine: the database, a worker and the server."""
+    """Run everything on one machine: the database, a worker, the sources' polls and the server."""
     from ..access import write_token
     from ..demo import demo_surveys
     from ..housekeeping import housekeeping
     from ..http.server import claim_port, running_server, url_of
     from ..ingest.submit import submit, submit_by_date
     from ..ingest.worker import running_worker
+    from ..sources.polling import polling
 
     with suppress(KeyboardInterrupt), claim_port(host, port) as listener:
         start_logs()
         deliveries, all_good = check_files(imagery or [])
         or_exit(all_good or bool(deliveries))
-        with the_store(demo=demo) as store, housekeeping(store), running_worker(store):
+        with the_store(demo=demo) as store, housekeeping(store), running_worker(store), polling(store):
             for survey, scenes in demo_surveys(store.settings) if demo else []:
                 or_exit(follow(store, submit(store, scenes, None, survey), has_worker=True, notes=False))
             with running_server(store.settings, listener):
@@ -78,15 +79,22 @@ def serve(
 
 
 def worker(device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None) -> None:
-    """Run a worker alone."""
+    """Run a worker alone. It also polls the sources."""
     from ..housekeeping import housekeeping
     from ..ingest.worker import running_worker
+    from ..sources.polling import polling
 
     start_logs()
     if device not in (None, "auto", "cpu"):
         from ...optimizer.devices import choose_devices
 
         choose_devices(str(device))  # fail now, rather than fail every job
-    with suppress(KeyboardInterrupt), the_store(device=device) as store, housekeeping(store), running_worker(store):
+    with (
+        suppress(KeyboardInterrupt),
+        the_store(device=device) as store,
+        housekeeping(store),
+        running_worker(store),
+        polling(store),
+    ):
         print("The worker is waiting for imagery.", flush=True)
         signal.pause()
