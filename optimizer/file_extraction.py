@@ -15,6 +15,7 @@ from rasterio import warp, windows
 from rasterio.crs import CRS
 from rasterio.enums import Resampling
 from rasterio.transform import Affine
+from scipy import ndimage
 
 from .arrays import Floats
 from .errors import BadInput
@@ -28,6 +29,7 @@ from .imagery.scene import Scene, Source
 from .imagery.sheets import Sheet, sheets
 
 LARGEST_BLOCK_PX = 8192  # of a fine image's own pixels
+RIM_PX = 1
 Progress = Callable[[float], None]
 
 
@@ -114,9 +116,9 @@ def _segment_into(probability: Floats, crs: CRS, transform: Affine, sheet: Sheet
     if any(part.start >= part.stop for part in inside):
         return
     window = with_margin(inside, sheet.grid.shape)
-    grid = sheet.grid.part(*window)
+    grid = sheet.grid.part(*(slice(part.start - RIM_PX, part.stop + RIM_PX) for part in window))
     warp.reproject(
-        extractor.probability(*sheet.read(*window)),
+        _with_rim(extractor.probability(*sheet.read(*window))),
         probability,
         Affine(grid.step, 0, grid.left, 0, -grid.step, grid.top),
         src_crs=sheet.crs,
@@ -126,6 +128,13 @@ def _segment_into(probability: Floats, crs: CRS, transform: Affine, sheet: Sheet
         resampling=Resampling.bilinear,
         init_dest_nodata=False,
     )
+
+
+def _with_rim(probability: Floats) -> Floats:
+    """Seen ground, grown a little. The image's outermost pixels may lie under a 1 m pixel that is mostly outside it."""
+    padded = np.pad(probability, RIM_PX, constant_values=np.nan)
+    nearby = ndimage.maximum_filter(np.nan_to_num(padded, nan=-1), 2 * RIM_PX + 1)
+    return np.where(np.isnan(padded) & (nearby >= 0), nearby, padded)
 
 
 def _scenes(given: Sequence[str | Path], **options: Any) -> list[Scene]:

@@ -204,7 +204,7 @@ def test_a_tile_service_through_faults_and_changes(store, monkeypatch):
         assert [bool(request.headers.get("if-none-match")) for request in server.requests].count(True) == 5
         assert len(server.requests) == 6
 
-        server.fail("67359/43200", Reply(200))  # an empty reply leaves a hole, which the next poll fills
+        server.fail("67359/43200", Reply(200), Reply(200))  # these leave a hole, which the next poll fills
         assert [look(store).taken for _ in range(3)] == [1, 1, 0]
         tiles |= cut_up(np.full((256, 256), 3, "uint8"), 17, 67360, 43201)
         assert look(store).taken == 1

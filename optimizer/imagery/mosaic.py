@@ -16,7 +16,8 @@ from ..grid import Grid, metres_per_unit
 from .patches import PatchRaster
 from .scene import WEB_MERCATOR, Scene
 
-SPECK_M2 = 400  # blank patches smaller than this are shadows or glare, not missing imagery
+SPECK_M2 = 400  # blanks smaller than this are shadows or glare, not missing imagery
+HOLE_M2 = 20  # and those smaller than this hide no road, whatever they are
 
 
 def mosaic(scenes: Sequence[Scene], grid: Grid) -> tuple[Floats, Ints]:
@@ -75,18 +76,26 @@ def read_window(scene: Scene, dataset: DatasetReader, window: Window, shape: tup
     if not is_bytes:
         blank |= ~np.isfinite(values).all(0)
     if not scene.source.is_mask:
+        # Shadows and glare may take the no-data value too, but nobody draws an alpha band or a mask around them.
+        telling = blank.copy() if scene.source.patch or dataset.nodata is None else np.zeros(shape, bool)
         blank |= (values == 0).all(0) | (values == 255).all(0)  # unmarked collars
         if tones.fill is not None:
             blank |= np.isclose(values, tones.fill).all(0)
-        patches = scipy.ndimage.label(blank)[0][blank]
-        pixel_m = scene.footprint.resolution_m * window.width / shape[1]
-        blank[blank] = (np.bincount(patches) * pixel_m**2 > SPECK_M2)[patches]
+        _drop_specks(blank, telling, scene.footprint.resolution_m * window.width / shape[1])
     low, high = (np.array(bound, "float32")[:, None, None] for bound in (tones.low, tones.high))
     if blank.any():
         values = np.where(blank, low, values)
     if is_bytes:  # they need only scaling
         return np.minimum(scaled := values / high, 1, out=scaled), ~blank
     return ((np.nan_to_num(values).clip(low, high) - low) / (high - low)) ** tones.gamma, ~blank
+
+
+def _drop_specks(blank: Bools, telling: Bools, pixel_m: float) -> None:
+    """A small blank is taken for ground, unless it has a `telling` pixel or reaches the edge, as a collar does."""
+    telling[[0, -1]] = telling[:, [0, -1]] = True
+    blanks = scipy.ndimage.label(blank)[0][blank]
+    least_m2 = np.where(np.bincount(blanks, telling[blank]) > 0, HOLE_M2, SPECK_M2)
+    blank[blank] = (np.bincount(blanks) * pixel_m**2 > least_m2)[blanks]
 
 
 def _values(scene: Scene, dataset: DatasetReader, window: Window, shape: tuple[int, int]) -> Floats:

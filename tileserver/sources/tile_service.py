@@ -84,10 +84,10 @@ def _fetch(visit: Visit, key: str, patch: Patch, folder: Path) -> Fetched | None
 
     known = json.loads(version) if (version := visit.versions.get(key)) else None
     now = stamps(known or [{}] * len(places))
+    if known and now != known:  # the tiles that have not changed are needed too
+        now = stamps([stamp if file.exists() else {} for stamp, file in zip(now, files, strict=True)])
     if now == known:
         return None
-    if known:  # the tiles that have not changed are needed too
-        now = stamps([stamp if file.exists() or not stamp else {} for stamp, file in zip(now, files, strict=True)])
     if not (found := [file for file in files if file.exists()]):
         return Fetched(json.dumps(now), [BadInput(f"cell {key}: the service has no tiles there at zoom {patch.z}")])
     return Fetched(json.dumps(now), list(sources_among(found, lambda _: f"cell {key}")))
