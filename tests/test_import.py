@@ -340,3 +340,11 @@ def test_a_proposal_changes_no_id_in_the_routers_file(store, county, tmp_path):
     before = exported(store, tmp_path / "a.pbf", purpose="router").read_bytes()
     assert ingest(store, GROUND.mask(tmp_path / "a.tif", [*GRID, STREET, [(50, 100), (50, 250)]])).changesets
     assert exported(store, tmp_path / "b.pbf", purpose="router").read_bytes() == before
+
+
+def test_the_same_fields_in_another_order_are_no_change(store, tmp_path):
+    fields = [{"name": f"Street {index}", "lanes": index} for index in range(5)]
+    load(store, save_geojson(tmp_path / "a.geojson", GROUND, DRAWN, fields))
+    reordered = [dict(reversed(each.items())) for each in fields]
+    reordered[0]["lanes"] = 9
+    assert load(store, save_geojson(tmp_path / "b.geojson", GROUND, DRAWN, reordered)).changed == 1

@@ -40,6 +40,8 @@ def import_network(store: Store, network: SourceNetwork, name: str, *, dry_run: 
     def compare(connection: Connection) -> refresh.Difference:
         features = _not_held_elsewhere(connection, network.features, name)
         difference = refresh.compare(features, imports.known_features(connection, name))
+        outdated = imports.load_features(connection, [difference.replaced[each.key] for each in difference.edited])
+        refresh.keep_reordered(difference, outdated)
         report.changed, report.gone, report.held_back = map(
             len, (difference.replaced, difference.gone, difference.held_back)
         )

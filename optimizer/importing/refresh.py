@@ -1,6 +1,7 @@
 """Bring the roads of one import up to a newer file. A first import is a refresh of nothing."""
 
 import itertools
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -61,6 +62,20 @@ def compare(features: list[Feature], known: Mapping[str, Known]) -> Difference:
     for old in itertools.chain(*unclaimed.values()):
         (difference.held_back.add if old.locked else difference.gone.append)(old.id)
     return difference
+
+
+def keep_reordered(difference: Difference, outdated: list[Feature]) -> None:
+    """Another order of the same fields changes their digest, but is no edit."""
+
+    def meaning(feature: Feature) -> tuple[object, ...]:
+        return feature.key, feature.source_id, feature.name, json.loads(feature.fields)
+
+    stored, edited, difference.edited = {old.id: old for old in outdated}, difference.edited, []
+    for feature in edited:
+        if meaning(feature) == meaning(stored[difference.replaced[feature.key]]):
+            del difference.replaced[feature.key]
+        else:
+            difference.edited.append(feature)
 
 
 def apply(edit: Edit, difference: Difference, stored_features: list[Feature], rejected: Sequence[Floats]) -> None:

@@ -96,6 +96,8 @@ def _sources(path: Path) -> list[str]:
 def _in_degrees(file: VectorFile, shapes: Any, crs: Any) -> Any:
     if not crs:
         raise BadInput(f"{file.path}: does not name its coordinate system; give it with --crs, such as EPSG:2249")
+    if not np.isfinite(shapely.get_coordinates(shapes)).all():
+        raise BadInput(f"{file.path}: some of its coordinates are not numbers")
     try:
         system = pyproj.CRS(crs).to_2d()
         if not system.equals("OGC:CRS84", ignore_axis_order=True):
