@@ -39,12 +39,13 @@ def ingest(folder, *arguments):
 def refusals(folder):
     for name, side, pixel_m in (("huge.tif", 200_000, 1), ("hollow.tif", 90_000, 1), ("coarse.tif", 7000, 30)):
         blank(folder / name, side, pixel_m).close()
-        seconds = []
+        seconds, before = [], sum(os.times()[2:4])
         for _ in range(5):
             start = time.perf_counter()
             said, _ = ingest(folder, name).communicate()
             seconds.append(time.perf_counter() - start)
-        print(f"{statistics.median(seconds):.2f} s: {said.strip()}")
+        cpu_s = (sum(os.times()[2:4]) - before) / len(seconds)
+        print(f"{statistics.median(seconds):.2f} s ({cpu_s:.2f} s of CPU): {said.strip()}")
 
 
 def large(folder):

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import time
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,8 +47,13 @@ def free_ports(count):
 
 @pytest.fixture(scope="session")
 def seaweed(tmp_path_factory):
+    with running_seaweed(tmp_path_factory.mktemp("seaweed")) as addresses:
+        yield addresses
+
+
+@contextmanager
+def running_seaweed(folder):
     """The addresses of its S3 gateway and of its filer. Anyone may read the bucket `public`."""
-    folder = tmp_path_factory.mktemp("seaweed")
     owner = {"name": "owner", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
     anyone = {"name": "anonymous", "actions": ["Read:public", "List:public"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [owner, anyone]}))

@@ -102,10 +102,12 @@ def bands(text: str | None) -> tuple[int, ...] | None:
 
 
 def crs(text: str | None, name: str = "--crs") -> pyproj.CRS | None:
+    if not text:
+        return None
     import pyproj
 
     try:
-        return pyproj.CRS(text) if text else None
+        return pyproj.CRS(text)
     except pyproj.exceptions.CRSError:
         raise BadInput(f"{name}: {text!r} is not a known coordinate system, such as EPSG:2249") from None
 

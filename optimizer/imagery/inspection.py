@@ -67,9 +67,10 @@ def _code(crs: CRS) -> int | str:
 
 def _check_size(source: Source, dataset: DatasetReader) -> None:
     pixels, size = dataset.width * dataset.height, f"{dataset.width:,} × {dataset.height:,} pixels"
-    if pixels > MAX_PIXELS or dataset.count > MAX_BANDS:
-        limit = f"{MAX_PIXELS:,} pixels in {MAX_BANDS} bands"
-        raise TooLarge(f"{source.name}: {size} in {dataset.count} bands is over the limit of {limit}")
+    if pixels > MAX_PIXELS:
+        raise TooLarge(f"{source.name}: {size} is over the limit of {MAX_PIXELS:,} pixels")
+    if dataset.count > MAX_BANDS:
+        raise TooLarge(f"{source.name}: {dataset.count} bands is over the limit of {MAX_BANDS}")
     if not dataset.count:
         raise BadInput(f"{source.name}: the file has no raster bands")
     if source.patch:
