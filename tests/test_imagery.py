@@ -198,6 +198,28 @@ def test_an_upload_reads_no_side_car_and_its_crs_can_name_no_file(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "options", [{"driver": "GTiff", "geotiff_keys_flavor": "ESRI_PE"}, {"driver": "JP2OpenJPEG", "codec": "JP2"}]
+)
+def test_an_uploads_own_crs_may_be_spelt_out_but_opens_no_grid(tmp_path, options):
+    def write(crs):
+        place = {"crs": crs, "transform": rasterio.Affine(1, 0, 0, 0, -1, 100)}
+        with rasterio.open(
+            tmp_path / "a", "w", width=100, height=100, count=3, dtype="uint8", **place, **options
+        ) as file:
+            file.write(RGB)
+        return tmp_path / "a"
+
+    for crs in (GROUND.crs, "EPSG:2249", "EPSG:3857", "ESRI:102718"):
+        assert inspect(Source(str(write(crs)), "a", uploaded=True)).footprint.area_km2 > 0
+    (grid := tmp_path / "private.gsb").write_text("private")
+    path = write(f"+proj=tmerc +ellps=GRS80 +nadgrids={grid}")
+    os.utime(grid, (0, 0))
+    with pytest.raises(BadInput, match="may refer to another file"):
+        read(path, uploaded=True)
+    assert grid.stat().st_atime == 0
+
+
+@pytest.mark.parametrize(
     "text",
     ["2026-05-31", " 2026/5/31 ", "20260531", "31.05.2026", "5/31/2026", "May 31, 2026", "31 may 2026", "31-MAY-2026"],
 )

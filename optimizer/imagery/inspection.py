@@ -15,6 +15,7 @@ from ..grid import EARTH_RADIUS_M, HALF_WORLD, Bounds, metres_per_unit
 from .dates import Dated, date_among
 from .opening import SAFE_DRIVERS
 from .scene import WEB_MERCATOR, Footprint, Scene, Source
+from .screening import screen
 from .tile_sets import open_tiles
 from .tones import choose_tones
 
@@ -98,6 +99,8 @@ def own_date(source: Source) -> Dated | None:
 
 def inspect(source: Source) -> Scene:
     """Decodes every pixel, so that a damaged file is refused before any of it reaches the map."""
+    if source.uploaded:
+        screen(Path(source.location), source.name)
     footprint = locate(source)
     with source.open() as dataset:
         tones = choose_tones(source, dataset)

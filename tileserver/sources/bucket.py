@@ -15,6 +15,7 @@ from obstore.store import S3Store
 from ...optimizer.errors import BadInput
 from ...optimizer.imagery.finding import sources_among
 from ...optimizer.imagery.opening import open_file
+from ...optimizer.imagery.screening import screen
 from .definition import Definition
 from .items import Fetched, Item, Visit
 from .listings import Group, Listing, settled_groups
@@ -95,6 +96,7 @@ def items(visit: Visit) -> list[Item]:
             visit.web.download(bucket.link(str(key)), folder / key)
         try:
             for mask in (folder / key for key in group.side_cars if key.suffix.lower() == ".msk"):
+                screen(mask, name_of(mask))
                 with open_file(str(mask), name_of(mask), confined=True, alone=True):
                     pass  # GDAL would open it with any driver
         except BadInput as error:

@@ -11,6 +11,7 @@ from ...optimizer.errors import BadInput
 from ...optimizer.imagery.inspection import inspect, locate, own_date
 from ...optimizer.imagery.mosaic import read_window
 from ...optimizer.imagery.scene import Scene, Source
+from ...optimizer.imagery.screening import screen
 from ..ingest.uploads import keep_file
 from ..settings import Settings
 
@@ -30,6 +31,7 @@ def keep(settings: Settings, source: Source, scratch: Path) -> Delivery:
 def _stands_alone(source: Source) -> bool:
     if source.patch:
         return False
+    screen(Path(source.location), source.name)
     with_side_cars = _header(source)
     try:
         return _header(replace(source, uploaded=True)) == with_side_cars
