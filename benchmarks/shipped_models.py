@@ -19,13 +19,12 @@ import torch
 from PIL import Image
 from scipy import ndimage
 
-from roadstream.optimizer.segmentation.student import FastNetwork
 from roadstream.optimizer.segmentation.weights import (
-    download,
     load_for_inference,
     load_network,
     model_file,
     save_network,
+    untrained_student,
 )
 from roadstream.optimizer.training.crops import Crops
 from roadstream.optimizer.training.examples import Example, distance_from_labels
@@ -48,7 +47,6 @@ RECIPES = {
     "fast": Recipe(240, 2.5e-3, 32 * 352**2, (352,), gap_weight=0.08, weight_decay=0.05),
 }
 TEACHER_VIEWS = 2
-RESNET = "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"
 HELD_BACK = ("10228705_15", "10378735_15", "10528765_15", "10678780_15", "21328975_15", "_img1887", "_005")
 CROP_PX = 154  # of a sheet; Santa Monica's first column of crops is held back
 
@@ -79,12 +77,6 @@ def read_sets(folder):
                 example = example.part(slice(None), slice(CROP_PX, None))
             (held if example.name.endswith(HELD_BACK) else training).append(example)
     return training, held
-
-
-def student():
-    network = FastNetwork()
-    network.load_state_dict(download(*RESNET), strict=False)
-    return network
 
 
 def lessons(model, teacher_file, examples, device):
@@ -120,7 +112,7 @@ def main():
     recipe = RECIPES[arguments.model]
     recipe = replace(recipe, seconds=arguments.seconds or recipe.seconds)
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and the teacher meets many
-    network = student() if arguments.model == "fast" else load_network(arguments.teacher)
+    network = untrained_student() if arguments.model == "fast" else load_network(arguments.teacher)
     train(network, lessons(arguments.model, arguments.teacher, training, arguments.device), recipe, arguments.device)
     save_network(network, arguments.out)
     show_scores(network, held)

@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 import rasterio
 import torch
+from affine import dumpsw
 from ground import GRID, Ground, draw, having, load, roads, save_geojson
 from PIL import Image
 
 from roadstream.db.filters import Filters
 from roadstream.optimizer.errors import BadInput, Refused
+from roadstream.optimizer.imagery.finding import all_sources
 from roadstream.optimizer.network.review import Verdict
 from roadstream.optimizer.segmentation.weights import load_network, model_file
 from roadstream.optimizer.training import adaptation, loop, losses, run
@@ -47,9 +49,9 @@ def odd(tmp_path):
     return tmp_path
 
 
-def trained(folder, capsys, **options):
+def trained(folder, capsys, model="fast", **options):
     """The scores before and after."""
-    train([str(folder / "imagery")], folder / "model", model="fast", device="cpu", **options)
+    train([str(folder / "imagery")], folder / "model", model=model, device="cpu", **options)
     before, after = capsys.readouterr().out.split("ground: ")[1].split(" after")[0].split(" before, ")
     return float(before), float(after)
 
@@ -96,9 +98,9 @@ def test_an_untrained_model_learns_from_rasters_and_not_from_itself(odd, monkeyp
         train([str(odd / "imagery")], odd / "model", model="untrained")
 
 
-def test_a_teacher_teaches_without_labels(odd, capsys):
+def test_a_teacher_teaches_a_new_student_without_labels(odd, capsys):
     trained(odd, capsys, labels=odd / "labels")
-    before, after = trained(odd, capsys, teacher=str((odd / "model").rename(odd / "teacher")))
+    before, after = trained(odd, capsys, model="student", teacher=str((odd / "model").rename(odd / "teacher")))
     assert after > max(before + 10, 60)
 
 
@@ -183,6 +185,29 @@ def test_deepglobes_layout_is_read_at_one_metre_with_its_surfaces_thinned(tmp_pa
     (example,) = read_examples([replace(picture, pixel_m=0.5)], rasters, 1, lambda _: None)
     assert example.seen.shape == (200, 200)
     assert np.flatnonzero(example.road[:, 100]) == pytest.approx(np.arange(97, 104), abs=1)
+
+
+def test_a_world_file_places_an_image_once_its_crs_is_given(odd, capsys):
+    with rasterio.open(tiff := odd / "imagery/odd.tif") as image:
+        Image.fromarray(np.dstack(image.read())).save(tiff.with_suffix(".png"))
+        tiff.with_suffix(".pgw").write_text(dumpsw(image.transform))
+        crs = image.crs.to_wkt()
+    tiff.unlink()
+    with pytest.raises(BadInput, match=r"odd\.png: .* give it with --crs"):
+        trained(odd, capsys, labels=odd / "labels")
+    before, after = trained(odd, capsys, labels=odd / "labels", crs=crs)
+    assert after > max(before + 10, 60)
+
+
+def test_a_tile_set_is_read_as_imagery_and_refused_as_labels(tmp_path):
+    for x in (39000, 39001):
+        (column := tmp_path / f"17/{x}").mkdir(parents=True)
+        Image.new("RGB", (256, 256), (90, 120, 60)).save(column / "48000.png")
+    sources = all_sources([str(tmp_path)])
+    examples = read_examples([Picture(**vars(source)) for source in sources], None, 1, lambda _: None)
+    assert sum(example.seen.sum() for example in examples) == pytest.approx(2 * 223**2, rel=0.05)  # 223 m a tile
+    with pytest.raises(BadInput, match="labels cannot be XYZ tiles"):
+        command._labels(tmp_path)
 
 
 def test_a_band_of_labels_is_kept_as_it_is():

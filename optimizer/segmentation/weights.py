@@ -18,6 +18,7 @@ SHIPPED = {
     "fast": Path(__file__).with_name("roads-fast.safetensors"),
 }
 SAM, SAM_REVISION = "facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5"
+RESNET, RESNET_REVISION = "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"
 
 
 def model_file(model: str | Path | None) -> Path:
@@ -43,6 +44,13 @@ def untrained() -> SamNetwork:
     for name, parameter in network.encoder.named_parameters():
         if not parameter.requires_grad:
             parameter.data.copy_(base[f"vision_encoder.backbone.{name}"])
+    return network
+
+
+def untrained_student() -> FastNetwork:
+    """ResNet-18's first blocks as they were published, and further layers that know nothing."""
+    network = FastNetwork()
+    network.load_state_dict(_download(RESNET, RESNET_REVISION), strict=False)
     return network
 
 
@@ -90,10 +98,10 @@ def _sam_tensors() -> dict[str, Tensor]:
         except (SafetensorError, KeyError, OSError) as error:
             raise BadInput(f"ROADSTREAM_SAM_WEIGHTS: {path} is not the model.safetensors of {SAM}") from error
         return tensors
-    return download(SAM, SAM_REVISION)
+    return _download(SAM, SAM_REVISION)
 
 
-def download(repository: str, revision: str) -> dict[str, Tensor]:
+def _download(repository: str, revision: str) -> dict[str, Tensor]:
     from huggingface_hub import hf_hub_download
 
     try:

@@ -61,6 +61,8 @@ class LabelRasters:
     """One for each image, of the same name: 255 or 1 for road, 0 for none, and 128 for "ignore"."""
 
     def __init__(self, name: str, sources: Sequence[Source]) -> None:
+        if any(source.patch for source in sources):
+            raise BadInput(f"{name}: labels cannot be XYZ tiles; give rasters or centrelines")
         self.miss = f"{name}: no label raster has both the name and the ground of one of the images"
         rasters = sorted(sources, key=is_label)  # where images lie among their labels, the labels win
         self._sources = {_key(source): source for source in rasters}
@@ -75,7 +77,7 @@ class LabelRasters:
             (crs, transform), shape = piece.picture.place(image), image.shape
             image_is_placed = _is_placed(image)
         with source.open() as labels:
-            if image_is_placed and _is_placed(labels):
+            if image_is_placed and _is_placed(labels) and labels.crs:
                 crs, transform = source.place(labels)
             elif labels.shape != shape:
                 raise BadInput(f"{source.name}: has no georeference, and is not the size of {piece.picture.name}")
@@ -188,7 +190,7 @@ def _pieces(picture: Picture) -> Iterator[Piece]:
 
 
 def _is_placed(dataset: DatasetReader) -> bool:
-    return bool(dataset.crs) and not dataset.transform.is_identity
+    return not dataset.transform.is_identity
 
 
 def _key(source: Source) -> str:

@@ -8,6 +8,7 @@ import typer
 
 from ...optimizer.errors import BadInput
 from .opening import the_store
+from .options import Bands, Crs
 
 if TYPE_CHECKING:
     from ...optimizer.training.reading import Centrelines, LabelRasters, Picture
@@ -26,13 +27,14 @@ def train(
     ] = False,
     minutes: Annotated[float, typer.Option(help="How long to train, reading and validation aside.")] = 15,
     model: Annotated[
-        str, typer.Option(metavar="M", help="The model to start from: default, fast, untrained or a file.")
+        str, typer.Option(metavar="M", help="The start: default, fast, untrained, student or a file.")
     ] = "default",
     teacher: Annotated[str | None, typer.Option(metavar="M", help="A better model, to distil into this one.")] = None,
     resolution: Annotated[
         float | None, typer.Option(metavar="M", help="Metres per pixel, for images with no georeference.")
     ] = None,
-    bands: Annotated[str | None, typer.Option(metavar="R,G,B", help="The red, green and blue bands, from 1.")] = None,
+    bands: Bands = None,
+    crs: Crs = None,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
 ) -> None:
     """Adapt the road model to your own imagery. Run it again to resume."""
@@ -50,7 +52,7 @@ def train(
     if labels and from_map:
         raise BadInput("--from-map: give either this or --labels")
     pictures = [
-        Picture(source.location, source.name, bands=parsing.bands(bands), pixel_m=resolution)
+        Picture(**vars(source) | parsing.reading(bands, crs), pixel_m=resolution)
         for source in all_sources(imagery)
         if not is_label(source)
     ]
