@@ -11,7 +11,7 @@ run: .venv/.run
 	$(BIN)/roadstream up $(if $(IMAGERY),"$(IMAGERY)",--demo)
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
 
 lint: .venv/.dev roadstream
 	$(BIN)/ruff check .
