@@ -4,6 +4,7 @@ import json
 import stat
 import zipfile
 
+import httpx
 import psycopg
 import pytest
 from conftest import TOKEN, CommandLine
@@ -19,6 +20,7 @@ from roadstream.db.connection import snapshot
 from roadstream.db.tokens import Role
 from roadstream.optimizer.errors import BadInput, Refused
 from roadstream.tileserver import access, backups
+from roadstream.tileserver.http.server import claim_port, running_server, url_of
 from roadstream.tileserver.reverting import revert_survey
 from roadstream.tileserver.settings import Settings
 from roadstream.tileserver.status import faults_of
@@ -90,6 +92,20 @@ def test_a_backup_of_the_released_revision_is_migrated_as_it_is_restored(used, t
             assert contents(new) == contents(old)
             assert roads(new) == roads(used)
             assert faults_of(new) == []
+
+
+def test_the_released_token_file_and_imagery_folder_still_serve(used):
+    (used.settings.home / "token").write_text("made-by-the-release\n")
+    with as_released(used) as settings:
+        with psycopg.connect(settings.database_url.get_secret_value()) as connection:
+            connection.execute("INSERT INTO tokens VALUES ('another:/home', encode(sha256('of-another-home'), 'hex'))")
+        with open_store(settings := settings.model_copy(update={"token": None})) as store:
+            assert access.write_token(store) == "made-by-the-release"
+            with claim_port("127.0.0.1", 0) as listener, running_server(settings, listener):
+                for token in ("made-by-the-release", "of-another-home"):
+                    headers = {"authorization": f"Bearer {token}"}
+                    assert httpx.post(f"{url_of(listener)}roads/1/lock", headers=headers).is_success
+            assert run(store, 3).changesets
 
 
 def test_a_restore_reaches_every_servers_tiles_and_brings_back_no_revoked_token(new_store, store, serve, tmp_path):

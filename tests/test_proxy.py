@@ -70,6 +70,13 @@ def test_forwarded_headers_count_only_from_a_trusted_address(serve, store):
     assert origin(wary, usual | {"x-forwarded-prefix": "/a"}) == wary.base_url.join("/")
 
 
+def test_uvicorns_variable_names_the_proxies_unless_ours_does(monkeypatch):
+    monkeypatch.setenv("FORWARDED_ALLOW_IPS", "192.0.2.1")
+    assert load_settings().trusted_proxies == "192.0.2.1"
+    monkeypatch.setenv("ROADSTREAM_TRUSTED_PROXIES", "192.0.2.2")
+    assert load_settings().trusted_proxies == "192.0.2.2"
+
+
 def test_the_prefix_setting_is_checked(monkeypatch):
     monkeypatch.setenv("ROADSTREAM_ROOT_PATH", "/maps/")
     assert load_settings().root_path == "/maps"

@@ -8,13 +8,30 @@ import shutil
 import numpy as np
 import pytest
 from conftest import TOKEN, CommandLine
-from ground import DRAWN, GRID, STREET, Ground, eventually, having, head, ingest, load, queue, roads, run, save_geojson
+from ground import (
+    DRAWN,
+    GRID,
+    STREET,
+    Ground,
+    changes,
+    eventually,
+    having,
+    head,
+    ingest,
+    load,
+    queue,
+    roads,
+    run,
+    save_geojson,
+)
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from proxy import reverse_proxy
 
 from roadstream.db.filters import Filters
+from roadstream.db.tokens import Role
 from roadstream.optimizer.network.review import Verdict
+from roadstream.tileserver import access
 from roadstream.tileserver.http.server import claim_port, running_server, url_of
 from roadstream.tileserver.reviewing import review_roads
 
@@ -314,6 +331,46 @@ def test_a_dropped_file_is_ingested_with_its_date_and_progress(page, problems, w
     page.get_by_role("button", name="Ingest", exact=True).click()
     expect(job).to_contain_text(re.compile("notes.txt.*Failed: not an image", re.DOTALL))
     assert "status of 400" in problems.pop()  # the browser logs every refusal
+
+
+def test_a_private_map_opens_for_a_token_and_each_role_does_its_part(page, problems, serve, store, proposals, tmp_path):
+    def sign_in(role):
+        page.locator("#token").fill(tokens[role])
+        page.locator("#token").press("Enter")
+
+    tokens = {role: access.issue(store, f"{role} {MARKUP}", role) for role in Role}
+    page.goto(str(serve(store.settings.model_copy(update={"private_reads": True, "max_upload_mb": 1})).base_url))
+    expect(page.locator("#sign-in")).to_contain_text("This map needs a token")
+    sign_in("read")
+    eventually(lambda: shows(page, ROAD, GROUND.lonlat(30, 250)))
+    page.keyboard.press("j")
+    deciding_on(page, proposals[0])
+    page.keyboard.press("c")
+    sign_in("read")
+    expect(page.locator("#wrong-token")).to_have_text("That is a read token.")
+    sign_in("review")
+    deciding_on(page, proposals[1])
+    page.keyboard.press("u")
+    deciding_on(page, proposals[0])
+    page.evaluate("id => { location.hash = `change=${id}` }", changes(store)[-1]["id"])
+    expect(page.locator("#compare-facts")).to_contain_text(f"Byreview {MARKUP}")
+
+    page.get_by_role("button", name="Add imagery").click()
+    (tmp_path / "large.tif").write_bytes(bytes(20 << 20))
+    page.locator("#files").set_input_files(tmp_path / "large.tif")
+    page.get_by_role("button", name="Ingest", exact=True).click()
+    expect(page.locator("#sign-in")).to_contain_text("needs a write token")
+    sign_in("write")
+    expect(page.locator(".job")).to_contain_text("over the limit of 1 MB")
+    assert "status of 413" in problems.pop()
+    assert problems == []
+
+    access.revoke(store, f"write {MARKUP}")
+    review_roads(store, Verdict.LOCK, [proposals[2]], Filters())
+    expect(page.locator("#sign-in")).to_contain_text("This map needs a token")
+    expect(page.locator(".survey")).to_have_count(0)
+    problems.clear()  # the requests that were refused
+    page.close()  # before its server does
 
 
 def test_at_a_phones_width(page, store, proposals):

@@ -44,7 +44,7 @@ class Settings(BaseSettings):
     imagery_keep_gb: PositiveFloat | None = None
     imagery_cache_gb: PositiveFloat = 20
     log_format: Literal["json", "text"] | None = None
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_level: Literal["debug", "info", "warning", "error"] | None = None
     root_path: str = ""
     # uvicorn's own variable is the default, as it is for any application that uvicorn serves.
     trusted_proxies: str = Field(default_factory=lambda: os.environ.get("FORWARDED_ALLOW_IPS", "127.0.0.1,::1"))

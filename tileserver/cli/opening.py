@@ -19,10 +19,11 @@ def the_store(*, demo: bool = False, device: str | None = None, migrate: bool = 
         yield store
 
 
-def start_logs() -> None:
+def start_logs(*, shows_progress: bool = False) -> None:
     """For a command that runs until it is stopped."""
     from .. import logs
     from ..settings import load_settings
 
-    settings = load_settings()
-    logs.start(settings.log_format or ("text" if sys.stderr.isatty() else "json"), settings.log_level)
+    settings, terminal = load_settings(), sys.stderr.isatty()
+    level = "warning" if terminal and shows_progress else "info"
+    logs.start(settings.log_format or ("text" if terminal else "json"), settings.log_level or level)

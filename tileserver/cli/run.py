@@ -34,7 +34,7 @@ def up(
     from ..sources.polling import polling
 
     with suppress(KeyboardInterrupt), claim_port(host, port) as listener:
-        start_logs()
+        start_logs(shows_progress=True)
         deliveries, all_good = check_files(imagery or [])
         or_exit(all_good or bool(deliveries))
         with the_store(demo=demo) as store, housekeeping(store), running_worker(store), polling(store):

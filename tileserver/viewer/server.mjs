@@ -1,5 +1,7 @@
 // Talking to Roadstream. Paths are relative to this file, so that it works under a prefix.
 
+import { state } from "./state.mjs";
+
 export const base = new URL("..", import.meta.url).href;
 
 // Its message is written for the user.
@@ -16,6 +18,7 @@ export function address(path, query = {}) {
 }
 
 function refusal(status, body) {
+  if (status === 401 && state.hasToken) location.reload(); // it has been revoked, so start again without it
   return new ServerError(typeof body?.detail === "string" ? body.detail : `The server answered ${status}.`);
 }
 
@@ -45,11 +48,9 @@ export function send(path, query, file, onProgress) {
   });
 }
 
-// Server-sent events, each as its fields. EventSource cannot send the token. With private reads, a token that has been
-// revoked makes the page start again, and ask for another.
+// Server-sent events, each as its fields. EventSource cannot send the token.
 export async function* events(path, query, signal) {
   const response = await fetch(address(path, query), { headers: authorization(), signal, cache: "no-store" });
-  if (response.status === 401) location.reload();
   if (!response.ok) throw refusal(response.status);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = "", part; !(part = await reader.read()).done; ) {
