@@ -127,7 +127,7 @@ def test_a_segmented_file_lies_on_its_images_grid_and_gives_the_same_roads(data,
     segment_file(image, out := tmp_path / "mask.tif")
     with rasterio.open(out) as file:
         assert (file.crs, file.transform, file.shape) == (crs, place, (800, 880))
-        assert not file.read_masks(1)[:, :70].any() and file.read_masks(1)[2:-2, 90:-2].all()
+        assert not file.read_masks(1)[:, :70].any() and file.read_masks(1)[:, 90:].all()
     direct, through_mask = extract_files(image), extract_files(out, mask=True)
     assert bezier.lengths(direct.curves).sum() > 1000
     assert bezier.lengths(through_mask.curves).sum() == pytest.approx(bezier.lengths(direct.curves).sum(), rel=0.08)

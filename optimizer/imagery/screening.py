@@ -19,8 +19,11 @@ PLAIN_WKT = re.compile(rf'(?:"[^"=\0]*"|\b(?:{_KEYWORDS})\b|[][,\s\d.eE+-])*+(?=
 HARMLESS = re.compile(
     rb'EXTENSION\["PROJ4","\+proj=merc(?: +\+(?:\w+=[\d.-]+|units=m|nadgrids=@null|wktext|no_defs))* *"\]'
 )
-# GMLJP2 refers to a system by a name such as urn:ogc:def:crs:EPSG::2249.
-ODD_GML_NAME = re.compile(rb"""srsName(?!\s*=\s*("[\w:,./#-]*"|'[\w:,./#-]*'))\s*[=>]""", re.IGNORECASE)
+# GMLJP2 refers to a system by a name such as urn:ogc:def:crs:EPSG::2249, in an attribute or an element.
+ODD_GML_NAME = re.compile(
+    rb"""srsName (?! \s*=\s* (?:"[\w:,./\#-]*" | '[\w:,./\#-]*') | (?:\s+\w[^<>]*)? > [^=\[{&<]* <[\w/] )""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def screen(path: Path, name: str) -> None:
