@@ -214,7 +214,7 @@ def test_an_uploads_own_crs_may_be_spelt_out_but_opens_no_grid(tmp_path, options
     (grid := tmp_path / "private.gsb").write_text("private")
     path = write(f"+proj=tmerc +ellps=GRS80 +nadgrids={grid}")
     os.utime(grid, (0, 0))
-    with pytest.raises(BadInput, match="may refer to another file"):
+    with pytest.raises(BadInput, match="to another file"):
         read(path, uploaded=True)
     assert grid.stat().st_atime == 0
 

@@ -23,9 +23,9 @@ from tile_files import bbox_of, cut_up, save_folder
 from roadstream.db import jobs, schema, sources
 from roadstream.optimizer.errors import BadInput
 from roadstream.optimizer.grid import HALF_WORLD, Bounds, Grid, to_mercator
-from roadstream.tileserver.sources import tile_service, web
+from roadstream.tileserver.sources import folder, tile_service, web
 from roadstream.tileserver.sources.definition import Definition
-from roadstream.tileserver.sources.poll import poll
+from roadstream.tileserver.sources.poll import ITEMS, poll
 from roadstream.tileserver.sources.polling import polling
 from roadstream.tileserver.store import open_store
 
@@ -74,8 +74,8 @@ def paused(requests):
 
 @pytest.fixture
 def inbox(tmp_path):
-    (folder := tmp_path / "Lieferung für 2026").mkdir()
-    return folder
+    (path := tmp_path / "Lieferung für 2026").mkdir()
+    return path
 
 
 def test_a_folders_file_is_taken_once_and_again_when_it_changes(store, inbox):
@@ -130,6 +130,24 @@ def test_of_a_folder_of_tiles_only_the_cells_that_changed_are_taken_again(store,
     assert look(store).taken == 1
     with store.engine.connect() as connection:
         assert set(connection.scalars(select(schema.job_cells.c.y))) == {43200 // 8}
+
+
+def test_a_file_that_cannot_be_read_for_a_while_is_not_given_up(store, inbox, monkeypatch):
+    add(store, inbox, settle_s=0)
+    GROUND.mask(inbox / "a.tif", GRID)
+    list_items = folder.items
+
+    def unmounted_after_listing(visit):
+        found = list_items(visit)
+        inbox.rename(inbox.with_name("away"))
+        return found
+
+    with monkeypatch.context() as patch:
+        patch.setitem(ITEMS, "folder", unmounted_after_listing)
+        assert "No such file" in look(store).error
+    assert "no such folder" in look(store).error
+    inbox.with_name("away").rename(inbox)
+    assert look(store).taken == 1
 
 
 def test_a_full_queue_holds_a_poll_back_and_loses_nothing(store, inbox):
@@ -355,7 +373,8 @@ def credentials(bucket, monkeypatch):  # noqa: F811
 
 def test_a_bucket_through_faults_and_changes(store, credentials, tmp_path):
     objects = credentials.objects
-    objects.put("2026/été a+b.tif", mask_bytes(tmp_path))
+    objects.put("2026/été a+b%20[1]#.tif", mask_bytes(tmp_path))
+    objects.put("2026/.upload/a.tif", mask_bytes(tmp_path, seed=2))
     objects.put("2026-other/b.tif", mask_bytes(tmp_path, seed=1))
     true_answer = passing_on(credentials.endpoint)
 
@@ -378,7 +397,7 @@ def test_a_bucket_through_faults_and_changes(store, credentials, tmp_path):
         run(store, *report.jobs)
         assert_matches(GROUND.lines(roads(store)), GRID)
         assert look(store).jobs == []
-        objects.put("2026/été a+b.tif", mask_bytes(tmp_path, [*GRID, STREET]))
+        objects.put("2026/été a+b%20[1]#.tif", mask_bytes(tmp_path, [*GRID, STREET]))
         run(store, *look(store).jobs)
     assert_matches(GROUND.lines(roads(store)), [*GRID, STREET])
 

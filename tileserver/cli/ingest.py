@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any
@@ -56,13 +57,18 @@ def ingest(
 
 def see_through(store: Store, jobs: Sequence[int], no_wait: bool) -> bool:
     """Returns whether all succeeded."""
-    all_good = True
-    for job in jobs:
-        if no_wait:
+    if no_wait or not jobs:
+        for job in jobs:
             print(f"Queued job {job}. `roadstream up` or `roadstream worker` will run it.")
-        else:
-            all_good &= follow(store, job)
-    return all_good
+        return True
+    from ...db.queue import live_workers
+    from ..ingest.worker import running_worker
+
+    with store.engine.connect() as connection:
+        shares_one = len(jobs) > 1 and not live_workers(connection)  # else each job would load the model anew
+    with running_worker(store) if shares_one else nullcontext():
+        outcomes = [follow(store, job, has_worker=shares_one) for job in jobs]
+    return all(outcomes)
 
 
 def or_exit(good: bool) -> None:

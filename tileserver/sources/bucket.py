@@ -49,8 +49,8 @@ class Bucket:
             for page in self._store.list(prefix or None, chunk_size=1000):
                 visit.sleep(0)
                 for entry in page:
-                    # An empty object marks a folder, or holds a place.
-                    if entry["size"] and "/." not in f"/{entry['path']}".removeprefix(f"/{prefix}"):
+                    is_hidden = "/." in f"/{PurePosixPath(entry['path']).relative_to(prefix)}"
+                    if entry["size"] and not is_hidden:  # an empty object marks a folder, or holds a place
                         files[PurePosixPath(entry["path"])] = (
                             f"{entry['size']} {entry['e_tag'] or entry['last_modified']}"
                         )

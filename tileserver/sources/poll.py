@@ -18,7 +18,6 @@ from ...db.captures import Delivery
 from ...db.sources import Outcome, StoredSource
 from ...optimizer.errors import BadInput, RoadstreamError
 from ...optimizer.imagery.dates import given
-from ..ingest.files import deliver
 from ..ingest.submit import queue_by_date
 from ..logs import redacted
 from ..outages import outage_behind
@@ -94,6 +93,8 @@ class _Poll:
         self._wait_s = error.wait_s if isinstance(error, Unavailable) else 0
         if isinstance(known := outage_behind(error, self._settings) or error, RoadstreamError):
             return str(known)
+        if isinstance(error, OSError) and error.strerror:
+            return error.strerror
         self._log.error("Source %s met an unexpected fault", self._source.name, exc_info=error)
         return f"{type(error).__name__}: {error}"
 
@@ -161,7 +162,8 @@ class _Poll:
                     raise source
                 bands = definition.bands or source.bands
                 source = replace(source, is_mask=definition.is_mask, bands=bands, crs=definition.crs, polled=True)
-                delivery = deliver(source) if definition.kind == Kind.FOLDER else keep(self._settings, source, scratch)
+                is_local = definition.kind == Kind.FOLDER
+                delivery = folder.deliver_in_place(source) if is_local else keep(self._settings, source, scratch)
                 deliveries.append(replace(delivery, dated=dated))
             except BadInput as error:
                 refusals.append(self._noted(str(error)))
