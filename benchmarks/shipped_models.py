@@ -20,11 +20,11 @@ from PIL import Image
 from scipy import ndimage
 
 from roadstream.optimizer.segmentation.weights import (
+    KINDS,
     load_for_inference,
     load_network,
     model_file,
     save_network,
-    untrained_student,
 )
 from roadstream.optimizer.training.crops import Crops
 from roadstream.optimizer.training.examples import Example, distance_from_labels
@@ -44,7 +44,7 @@ SETS = {
 }
 RECIPES = {
     "default": Recipe(150, 8e-4, 16 * 448**2, (448, 448, 448, 224), gap_weight=0.1),
-    "fast": Recipe(240, 2.5e-3, 32 * 352**2, (352,), gap_weight=0.08, weight_decay=0.05),
+    "fast": Recipe(150, 1e-3, 12 * 896**2, (896, 448)),
 }
 TEACHER_VIEWS = 2
 HELD_BACK = ("10228705_15", "10378735_15", "10528765_15", "10678780_15", "21328975_15", "_img1887", "_005")
@@ -112,7 +112,7 @@ def main():
     recipe = RECIPES[arguments.model]
     recipe = replace(recipe, seconds=arguments.seconds or recipe.seconds)
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and the teacher meets many
-    network = untrained_student() if arguments.model == "fast" else load_network(arguments.teacher)
+    network = load_network(arguments.teacher, KINDS[arguments.model])
     train(network, lessons(arguments.model, arguments.teacher, training, arguments.device), recipe, arguments.device)
     save_network(network, arguments.out)
     show_scores(network, held)

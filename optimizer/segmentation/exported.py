@@ -12,7 +12,6 @@ import platformdirs
 import torch
 from torch import Tensor
 
-from .sam import SamNetwork
 from .weights import load_for_inference
 
 log = logging.getLogger(__name__)
@@ -64,8 +63,7 @@ def _export(weights: Path) -> bytes:
             input_names=["rgb"],
             dynamic_axes={"rgb": {2: "height", 3: "width"}},
         )
-        if isinstance(network, SamNetwork):
-            _quantize(path)
+        _quantize(path)
         return path.read_bytes()
 
 

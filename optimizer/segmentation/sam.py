@@ -1,4 +1,4 @@
-"""The default network: SAM 2.1's image encoder, adapted to roads, and a small decoder."""
+"""The road networks: SAM 2.1's image encoder, adapted to roads, and a small decoder."""
 
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -42,3 +42,12 @@ class SamNetwork(nn.Module):
     def forward(self, rgb: Tensor) -> Tensor:
         image = self.normalize(rgb)
         return self.decoder(image, self.encoder(image))[:, 0]
+
+
+class FastNetwork(SamNetwork):
+    """The same layers at 2 m per pixel, which is a quarter of the work. Input and output are still at 1 m."""
+
+    tiling = Tiling(unit_px=448, largest_px=896, overlap_px=40)
+
+    def forward(self, rgb: Tensor) -> Tensor:
+        return double(super().forward(F.avg_pool2d(rgb, 2))[:, None])[:, 0]

@@ -9,16 +9,14 @@ from torch import Tensor
 
 from ..errors import BadInput, RoadstreamError
 from .hiera import AdaptedLinear
-from .sam import SamNetwork
-from .student import FastNetwork
+from .sam import FastNetwork, SamNetwork
 
-Network = SamNetwork | FastNetwork
+KINDS = {"default": SamNetwork, "fast": FastNetwork}  # a file's metadata names its own
 SHIPPED = {
     "default": Path(__file__).with_name("roads-sam2.1-tiny.safetensors"),
     "fast": Path(__file__).with_name("roads-fast.safetensors"),
 }
 SAM, SAM_REVISION = "facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5"
-RESNET, RESNET_REVISION = "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"
 
 
 def model_file(model: str | Path | None) -> Path:
@@ -29,40 +27,33 @@ def model_file(model: str | Path | None) -> Path:
     return path
 
 
-def architecture(path: Path) -> type[Network]:
+def architecture(path: Path) -> type[SamNetwork]:
     try:
         with safe_open(path, "pt") as file:
-            names = file.keys()
-    except SafetensorError as error:
+            return KINDS[(file.metadata() or {}).get("kind", "default")]
+    except (SafetensorError, KeyError) as error:
         raise _no_model(path) from error
-    return SamNetwork if "decoder.narrow.weight" in names else FastNetwork
 
 
-def untrained() -> SamNetwork:
+def untrained(kind: type[SamNetwork] = SamNetwork) -> SamNetwork:
     """SAM's encoder as it was published, and a decoder that knows nothing."""
-    network, base = SamNetwork(), _sam_tensors()
+    network, base = kind(), _sam_tensors()
     for name, parameter in network.encoder.named_parameters():
         if not parameter.requires_grad:
             parameter.data.copy_(base[f"vision_encoder.backbone.{name}"])
     return network
 
 
-def untrained_student() -> FastNetwork:
-    """ResNet-18's first blocks as they were published, and further layers that know nothing."""
-    network = FastNetwork()
-    network.load_state_dict(_download(RESNET, RESNET_REVISION), strict=False)
-    return network
-
-
-def load_network(path: Path) -> Network:
-    network, tensors = untrained() if architecture(path) is SamNetwork else FastNetwork(), load_file(path)
+def load_network(path: Path, kind: type[SamNetwork] | None = None) -> SamNetwork:
+    """The kinds have the same tensors, so a file can be the start of another `kind` than its own."""
+    network, tensors = untrained(kind or architecture(path)), load_file(path)
     if _shapes(tensors) != _shapes(own_tensors(network)):
         raise _no_model(path)
     network.load_state_dict(tensors, strict=False)
     return network.eval()
 
 
-def load_for_inference(path: Path) -> Network:
+def load_for_inference(path: Path) -> SamNetwork:
     network = load_network(path).requires_grad_(False)
     for layer in network.modules():
         if isinstance(layer, AdaptedLinear):
@@ -70,15 +61,16 @@ def load_for_inference(path: Path) -> Network:
     return network
 
 
-def own_tensors(network: Network) -> dict[str, Tensor]:
+def own_tensors(network: SamNetwork) -> dict[str, Tensor]:
     """What a model file holds: everything but SAM's own weights."""
     frozen = {name for name, parameter in network.named_parameters() if not parameter.requires_grad}
     return {name: tensor for name, tensor in network.state_dict().items() if name not in frozen}
 
 
-def save_network(network: Network, path: Path) -> None:
+def save_network(network: SamNetwork, path: Path) -> None:
     halved = {name: t.half() if t.is_floating_point() else t for name, t in own_tensors(network).items()}
-    path.write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in halved.items()}))
+    (kind,) = (name for name, kind in KINDS.items() if type(network) is kind)
+    path.write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in halved.items()}, {"kind": kind}))
 
 
 def _shapes(tensors: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:
@@ -98,13 +90,9 @@ def _sam_tensors() -> dict[str, Tensor]:
         except (SafetensorError, KeyError, OSError) as error:
             raise BadInput(f"ROADSTREAM_SAM_WEIGHTS: {path} is not the model.safetensors of {SAM}") from error
         return tensors
-    return _download(SAM, SAM_REVISION)
-
-
-def _download(repository: str, revision: str) -> dict[str, Tensor]:
     from huggingface_hub import hf_hub_download
 
     try:
-        return load_file(hf_hub_download(repository, "model.safetensors", revision=revision))
+        return load_file(hf_hub_download(SAM, "model.safetensors", revision=SAM_REVISION))
     except Exception as error:  # the hub's client raises its own errors, its transport's and the disk's
-        raise RoadstreamError(f"{repository}: cannot be downloaded from Hugging Face: {error}") from error
+        raise RoadstreamError(f"{SAM}: cannot be downloaded from Hugging Face: {error}") from error

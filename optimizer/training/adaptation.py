@@ -10,7 +10,6 @@ from itertools import compress
 from ..arrays import Floats
 from ..errors import BadInput
 from ..segmentation.sam import SamNetwork
-from ..segmentation.weights import Network
 from .checkpoints import Checkpoint
 from .crops import Crops
 from .examples import Example, hold_back
@@ -43,26 +42,19 @@ class Outcome:
     answers: list[tuple[Floats, Floats]]  # before and after, for each of `held`
 
 
-def recipe_for(network: Network, seconds: float, on_gpu: bool) -> Recipe:
+def recipe_for(network: SamNetwork, seconds: float, on_gpu: bool) -> Recipe:
     """A CPU has time for only hundreds of steps: they are small, and spent on the ground as it looks."""
-    if isinstance(network, SamNetwork):
-        return (
-            Recipe(seconds, 6e-4, 16 * 448**2, (448, 448, 448, 224))
-            if on_gpu
-            else Recipe(seconds, 4e-4, 4 * 224**2, (224,), augmentation=0.3)
-        )
-    return (
-        Recipe(seconds, 1e-3, 32 * 384**2, (384,))
-        if on_gpu
-        else Recipe(seconds, 5e-4, 6 * 256**2, (256,), augmentation=0.3)
-    )
+    small, large = network.tiling.unit_px, network.tiling.largest_px
+    if on_gpu:
+        return Recipe(seconds, 6e-4, 16 * large**2, (large, large, large, small))
+    return Recipe(seconds, 4e-4, 4 * small**2, (small,), augmentation=0.3)
 
 
 def adapt(
-    network: Network,
+    network: SamNetwork,
     examples: list[Example],
     labels: Labels,
-    teacher: Network | None,
+    teacher: SamNetwork | None,
     recipe: Recipe,
     checkpoint: Checkpoint,
     progress: Progress,
@@ -94,7 +86,7 @@ def adapt(
 
 
 def _lessons(
-    examples: list[Example], labels: Labels, own: Network, teacher: Network | None, progress: Progress
+    examples: list[Example], labels: Labels, own: SamNetwork, teacher: SamNetwork | None, progress: Progress
 ) -> tuple[list[Example], list[Example]]:
     """What to train on, and what to validate on."""
     needed = [teacher is not None or labels is Labels.CENTRELINES or not example.known.any() for example in examples]

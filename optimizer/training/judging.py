@@ -6,14 +6,14 @@ import numpy as np
 import torch
 
 from ..arrays import Bools, Floats
+from ..segmentation.sam import SamNetwork
 from ..segmentation.tiling import predict
-from ..segmentation.weights import Network
 from .examples import Example
 
 VIEWS = [(0, False), (1, True), (2, False), (3, True), (1, False), (0, True), (3, False), (2, True)]  # turns, mirrored
 
 
-def answer(network: Network, example: Example, views: Iterable[tuple[int, bool]] = VIEWS[:1]) -> Floats:
+def answer(network: SamNetwork, example: Example, views: Iterable[tuple[int, bool]] = VIEWS[:1]) -> Floats:
     """The mean road probability over turned and mirrored views. Many views are a better teacher than one."""
     network.eval()
     rgb, answers = torch.tensor(example.rgb, device=next(network.parameters()).device), []
@@ -43,7 +43,7 @@ def guide_f1(examples: Iterable[Example], answers: Iterable[Floats]) -> float:
     )
 
 
-def view_f1(network: Network, examples: Iterable[Example], answers: Iterable[Floats]) -> float:
+def view_f1(network: SamNetwork, examples: Iterable[Example], answers: Iterable[Floats]) -> float:
     """With nothing to compare with, a better network at least agrees better with itself on a turned, mirrored view."""
     pairs = zip(examples, answers, strict=True)
     return f1((found > 0.5, answer(network, example, VIEWS[1:2]) > 0.5) for example, found in pairs)

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from ..segmentation.precision import reduced_precision
-from ..segmentation.weights import Network, own_tensors
+from ..segmentation.sam import SamNetwork
+from ..segmentation.weights import own_tensors
 from . import losses
 from .augmentation import augment
 from .crops import Crops
@@ -29,7 +30,7 @@ class Recipe:
 
 
 class Trainer:
-    def __init__(self, network: Network, recipe: Recipe) -> None:
+    def __init__(self, network: SamNetwork, recipe: Recipe) -> None:
         self.network, self.steps, self.elapsed_s = network, 0, 0.0
         self._recipe = recipe
         self._trained = [parameter for parameter in network.parameters() if parameter.requires_grad]

@@ -1,7 +1,7 @@
 """A training run, from files to a model file and its report."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,15 +9,7 @@ from pathlib import Path
 from ..allocator import keep_freed_memory
 from ..devices import choose_devices
 from ..errors import BadInput, Refused
-from ..segmentation.weights import (
-    Network,
-    load_for_inference,
-    load_network,
-    model_file,
-    save_network,
-    untrained,
-    untrained_student,
-)
+from ..segmentation.weights import load_for_inference, load_network, model_file, save_network, untrained
 from .adaptation import Labels, Progress, adapt, recipe_for
 from .checkpoints import Checkpoint
 from .examples import Example
@@ -26,7 +18,6 @@ from .report import report
 
 # A run reads only as much ground as it has time to learn from, and as fits in about 6 GB.
 CPU_KM2_PER_MINUTE, GPU_KM2_PER_MINUTE, LEAST_KM2, MOST_KM2 = 1, 100, 2, 300
-UNTRAINED: dict[str | Path, Callable[[], Network]] = {"untrained": untrained, "student": untrained_student}
 UNTRAINED_RATE = 1.5e-3
 
 
@@ -50,12 +41,12 @@ class Run:
             raise BadInput(f"{self.out}: must name a file in a folder that exists")
         keep_freed_memory()
         device, _ = choose_devices(self.device)
-        start = None if self.model in UNTRAINED else model_file(self.model)
+        start = None if self.model == "untrained" else model_file(self.model)
         teaching = model_file(self.teacher) if self.teacher else None
         kind = {LabelRasters: Labels.RASTERS, Centrelines: Labels.CENTRELINES}.get(type(self.labels), Labels.NONE)
         if not (start or teaching or kind is Labels.RASTERS):
             raise BadInput("an untrained model needs label rasters or a teacher")
-        network = (load_network(start) if start else UNTRAINED[self.model]()).to(device)
+        network = (load_network(start) if start else untrained()).to(device)
         teacher = load_for_inference(teaching).to(device) if teaching else None
         examples = self._examples(device != "cpu", progress)
         recipe = recipe_for(network, 60 * self.minutes, device != "cpu")

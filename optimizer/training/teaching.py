@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..arrays import sample
-from ..segmentation.weights import Network
+from ..segmentation.sam import SamNetwork
 from .examples import HALF_BAND_M, OWN_GROUND_M, Example, by_place, distance_from_labels
 from .judging import VIEWS, answer
 
@@ -16,7 +16,7 @@ LARGEST_SHIFT_M = 8  # between an old map and new imagery
 SHIFT_GAIN = 1.02  # a shift must fit this much better than none
 
 
-def guided(examples: Iterable[Example], teacher: Network, views: int) -> Iterator[Example]:
+def guided(examples: Iterable[Example], teacher: SamNetwork, views: int) -> Iterator[Example]:
     """Each example with the teacher's mean answer over views, and over the dates of its place, as its guide."""
     for dates in by_place(examples):
         answers = np.stack([answer(teacher, example, VIEWS[:views]) for example in dates])

@@ -27,7 +27,7 @@ def train(
     ] = False,
     minutes: Annotated[float, typer.Option(help="How long to train, reading and validation aside.")] = 15,
     model: Annotated[
-        str, typer.Option(metavar="M", help="The start: default, fast, untrained, student or a file.")
+        str, typer.Option(metavar="M", help="The model to start from: default, fast, untrained or a file.")
     ] = "default",
     teacher: Annotated[str | None, typer.Option(metavar="M", help="A better model, to distil into this one.")] = None,
     resolution: Annotated[
