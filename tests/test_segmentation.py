@@ -2,6 +2,7 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pytest
@@ -11,13 +12,14 @@ from safetensors.torch import load_file, save_file
 
 from roadstream.optimizer.errors import BadInput
 from roadstream.optimizer.segmentation import exported
-from roadstream.optimizer.segmentation.sam import SamNetwork
+from roadstream.optimizer.segmentation.sam import FastNetwork, SamNetwork
 from roadstream.optimizer.segmentation.segmenter import Segmenter
-from roadstream.optimizer.segmentation.student import FastNetwork
 from roadstream.optimizer.segmentation.tiling import predict
 from roadstream.optimizer.segmentation.weights import load_for_inference, load_network, model_file, save_network
 from roadstream.optimizer.training.judging import f1
 from roadstream.tileserver.settings import Settings
+
+export_once = cache(exported._export)
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +31,12 @@ def suburb(data):
         rasterio.open(data / "town/labels/10678735_15.tif") as labels,
     ):
         return image.read(window=window), labels.read(1, window=window) == 255
+
+
+@pytest.fixture
+def one_export(monkeypatch):
+    """An export takes seconds, so the tests of the cache share the first."""
+    monkeypatch.setattr(exported, "_export", export_once)
 
 
 @pytest.mark.parametrize("tiling", [SamNetwork.tiling, FastNetwork.tiling])
@@ -74,7 +82,7 @@ def test_an_exported_model_finds_the_roads_as_pytorch_does(suburb, model):
     assert f1([(found, road)]) > 77
 
 
-def test_the_export_is_kept_shared_and_mended(tmp_path, monkeypatch):
+def test_the_export_is_kept_shared_and_mended(tmp_path, monkeypatch, one_export):
     monkeypatch.setattr(exported.platformdirs, "user_cache_path", lambda _: tmp_path)
     rgb, seen = np.random.default_rng(0).integers(0, 255, (3, 64, 64), "uint8"), np.ones((64, 64), bool)
     with ThreadPoolExecutor() as pool:
@@ -87,7 +95,7 @@ def test_the_export_is_kept_shared_and_mended(tmp_path, monkeypatch):
     np.testing.assert_array_equal(Segmenter("fast")(rgb, seen), first)
 
 
-def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, monkeypatch, caplog):
+def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, monkeypatch, caplog, one_export):
     (blocked := tmp_path / "file").touch()
     monkeypatch.setattr(exported.platformdirs, "user_cache_path", lambda _: blocked)
     assert Segmenter("fast").name.startswith("roads-fast@")
@@ -97,6 +105,7 @@ def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, monkeypatch, c
 @pytest.mark.parametrize("model", ["default", "fast"])
 def test_a_model_file_survives_loading_and_saving(model, tmp_path):
     save_network(load_network(model_file(model)), tmp_path / "again")
+    assert type(load_network(tmp_path / "again")) is {"default": SamNetwork, "fast": FastNetwork}[model]
     torch.testing.assert_close(load_file(tmp_path / "again"), load_file(model_file(model)), atol=0, rtol=0)
 
 

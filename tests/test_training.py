@@ -17,7 +17,8 @@ from roadstream.db.filters import Filters
 from roadstream.optimizer.errors import BadInput, Refused
 from roadstream.optimizer.imagery.finding import all_sources
 from roadstream.optimizer.network.review import Verdict
-from roadstream.optimizer.segmentation.weights import load_network, model_file
+from roadstream.optimizer.segmentation.sam import FastNetwork
+from roadstream.optimizer.segmentation.weights import architecture, load_network, model_file
 from roadstream.optimizer.training import adaptation, loop, losses, run
 from roadstream.optimizer.training.crops import Batch, Crops
 from roadstream.optimizer.training.examples import Example, distance_from_labels, distance_to, hold_back
@@ -27,14 +28,14 @@ from roadstream.tileserver.cli import training as command
 from roadstream.tileserver.cli.training import train
 from roadstream.tileserver.reviewing import review_roads
 
-STEPS = 16
+STEPS = 7
 
 
 @pytest.fixture(autouse=True)
 def small_runs(monkeypatch):
     torch.manual_seed(0)
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=itertools.count().__next__))
-    monkeypatch.setattr(run, "recipe_for", lambda *_: loop.Recipe(STEPS, 5e-4, 4 * 96**2, (96,), augmentation=0))
+    monkeypatch.setattr(run, "recipe_for", lambda *_: loop.Recipe(STEPS, 1e-3, 448**2, (448,), augmentation=0))
 
 
 @pytest.fixture
@@ -49,9 +50,9 @@ def odd(tmp_path):
     return tmp_path
 
 
-def trained(folder, capsys, model="fast", **options):
+def trained(folder, capsys, **options):
     """The scores before and after."""
-    train([str(folder / "imagery")], folder / "model", model=model, device="cpu", **options)
+    train([str(folder / "imagery")], folder / "model", model="fast", device="cpu", **options)
     before, after = capsys.readouterr().out.split("ground: ")[1].split(" after")[0].split(" before, ")
     return float(before), float(after)
 
@@ -66,7 +67,9 @@ def striped(rows, side=200):
 def test_labels_teach_the_model_and_the_report_shows_it(odd, capsys):
     before, after = trained(odd, capsys, labels=odd / "labels")
     assert after > max(before + 10, 60)
-    assert not torch.equal(load_network(odd / "model").head.weight, load_network(model_file("fast")).head.weight)
+    assert (
+        architecture(odd / "model") is FastNetwork and (odd / "model").read_bytes() != model_file("fast").read_bytes()
+    )
     assert (odd / "model.html").read_text().count("data:image/jpeg") == 3
     assert not (odd / "model.checkpoint").exists()
 
@@ -98,9 +101,9 @@ def test_an_untrained_model_learns_from_rasters_and_not_from_itself(odd, monkeyp
         train([str(odd / "imagery")], odd / "model", model="untrained")
 
 
-def test_a_teacher_teaches_a_new_student_without_labels(odd, capsys):
+def test_a_teacher_teaches_without_labels(odd, capsys):
     trained(odd, capsys, labels=odd / "labels")
-    before, after = trained(odd, capsys, model="student", teacher=str((odd / "model").rename(odd / "teacher")))
+    before, after = trained(odd, capsys, teacher=str((odd / "model").rename(odd / "teacher")))
     assert after > max(before + 10, 60)
 
 
@@ -119,7 +122,7 @@ def test_self_training_takes_its_lessons_from_the_model(data):
 def test_a_worse_model_is_not_promoted(odd, capsys, monkeypatch):
     trained(odd, capsys, labels=odd / "labels")
     good = (odd / "model").read_bytes()
-    monkeypatch.setattr(run, "recipe_for", lambda *_: loop.Recipe(2, 10.0, 96**2, (96,)))
+    monkeypatch.setattr(run, "recipe_for", lambda *_: loop.Recipe(2, 10.0, 448**2, (448,)))
     with pytest.raises(Refused, match="validates no better"):
         train([str(odd / "imagery")], odd / "model", odd / "labels", model=str(odd / "model"), device="cpu")
     assert (odd / "model").read_bytes() == good
@@ -195,8 +198,9 @@ def test_a_world_file_places_an_image_once_its_crs_is_given(odd, capsys):
     tiff.unlink()
     with pytest.raises(BadInput, match=r"odd\.png: .* give it with --crs"):
         trained(odd, capsys, labels=odd / "labels")
-    before, after = trained(odd, capsys, labels=odd / "labels", crs=crs)
-    assert after > max(before + 10, 60)
+    picture = Picture(str(tiff.with_suffix(".png")), "odd.png", crs=crs)
+    (example,) = read_examples([picture], command._labels(odd / "labels"), 1, lambda _: None)
+    assert (example.rgb[1][example.road] > 200).mean() > 0.8
 
 
 def test_a_tile_set_is_read_as_imagery_and_refused_as_labels(tmp_path):
