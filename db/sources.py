@@ -1,12 +1,12 @@
 """The sources that are polled, when each is due, and what has been taken from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Engine, Integer, cast, delete, func, select, update
+from sqlalchemy import ARRAY, Connection, Engine, Integer, Text, any_, cast, delete, func, literal, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from ..optimizer.errors import NotFound, Refused
@@ -89,6 +89,12 @@ def record(connection: Connection, source: StoredSource, outcomes: Sequence[Outc
         row = row.on_conflict_do_update(index_elements=["source", "key"], set_=changed)
         connection.execute(row, [{"source": source.id, **outcome._asdict()} for outcome in outcomes])
     return True
+
+
+def forget_problems(connection: Connection, source: int, gone: Iterable[str]) -> None:
+    """Of items that are no longer there. Those that were taken are remembered, in case they come back."""
+    theirs = (source_items.c.source == source) & (source_items.c.key == any_(literal(list(gone), ARRAY(Text))))
+    connection.execute(delete(source_items).where(theirs, source_items.c.error.is_not(None)))
 
 
 def finish_poll(connection: Connection, source: int, next_in_s: float, error: str | None) -> None:

@@ -119,7 +119,8 @@ def test_bad_files_are_refused_once_and_alone_until_they_change(store, inbox, tm
     assert (report.taken, look(store).problems, len(state(store)[2])) == (1, [], 3)
     (inbox / "late.pgw").write_text("1\n0\n0\n-1\n0.5\n499.5\n")
     (inbox / "cut.tif").write_bytes(mask_bytes(tmp_path, seed=2))
-    assert (look(store).taken, state(store)[1]) == (2, 3)
+    (inbox / "disguised.tif").unlink()
+    assert (look(store).taken, *state(store)[1:]) == (2, 3, [])
 
 
 def test_of_a_folder_of_tiles_only_the_cells_that_changed_are_taken_again(store, inbox):

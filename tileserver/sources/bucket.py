@@ -18,7 +18,7 @@ from ...optimizer.imagery.opening import open_file
 from ...optimizer.imagery.screening import screen
 from .definition import Definition
 from .items import Fetched, Item, Visit
-from .listings import Group, Listing, settled_groups
+from .listings import Group, Listing, listed_items
 from .web import ATTEMPTS, TIMEOUT_S, Passing, Unavailable
 
 LINK_LIFE = timedelta(days=1)  # a cut download is resumed with the same link
@@ -103,5 +103,4 @@ def items(visit: Visit) -> list[Item]:
             return Fetched(group.version, [error])
         return Fetched(group.version, list(sources_among((folder / key for key in group.images), name_of)))
 
-    groups = settled_groups(visit, lambda: visit.web.with_retries(partial(bucket.list, visit, prefix)))
-    return [Item(group.key, partial(fetch, group)) for group in groups]
+    return listed_items(visit, lambda: visit.web.with_retries(partial(bucket.list, visit, prefix)), fetch)

@@ -11,12 +11,11 @@ from ...optimizer.imagery.finding import files_under, sources_among
 from ...optimizer.imagery.scene import Source
 from ..ingest.files import deliver
 from .items import Fetched, Item, Visit
-from .listings import Group, Listing, settled_groups
+from .listings import Group, Listing, listed_items
 
 
 def items(visit: Visit) -> list[Item]:
-    groups = settled_groups(visit, partial(_list, Path(visit.definition.location)))
-    return [Item(group.key, partial(_fetch, group)) for group in groups]
+    return listed_items(visit, partial(_list, Path(visit.definition.location)), _fetch)
 
 
 def _list(folder: Path) -> Listing:

@@ -31,7 +31,8 @@ class Item(NamedTuple):
     """What is taken, or refused, as one."""
 
     key: str
-    fetch: Callable[[Path], Fetched | None]  # is given an empty folder; returns None if nothing has changed
+    # It is given an empty folder, and returns None if nothing has changed. There is none if the listing shows that.
+    fetch: Callable[[Path], Fetched | None] | None
 
 
 def digest(*facts: object) -> str:

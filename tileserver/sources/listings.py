@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import PurePosixPath
+from functools import partial
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ...optimizer.grid import CELL_ZOOM
 from ...optimizer.imagery.finding import WORLD_FILES, is_imagery
 from ...optimizer.imagery.patches import cell_of
 from ...optimizer.imagery.tile_sets import TMS_MARK, tile_of
-from .items import Visit, digest
+from .items import Fetched, Item, Visit, digest
 
 SIDE_CARS = (*WORLD_FILES, ".prj", ".aux.xml", ".msk", ".imd")
 Listing = Mapping[PurePosixPath, str]  # each file's full path, and what changes when it does
@@ -29,15 +30,17 @@ class Group(NamedTuple):
         return self.images[0].parents[2] if tile_of(self.images[0]) else self.images[0]
 
 
-def settled_groups(visit: Visit, list_files: Callable[[], Listing]) -> list[Group]:
+def listed_items(
+    visit: Visit, list_files: Callable[[], Listing], fetch: Callable[[Group, Path], Fetched]
+) -> list[Item]:
     """Two looks tell whether a file is still growing. Its time would not: copies keep it, and clocks differ."""
     groups = list(_groups(list_files()))
-    fresh = [group for group in groups if visit.versions.get(group.key) != group.version]
-    if not fresh or not visit.definition.settle_s:
-        return fresh
-    visit.sleep(visit.definition.settle_s)
-    moving = {group.delivery for group in set(groups) ^ set(_groups(list_files()))}
-    return [group for group in fresh if group.delivery not in moving]
+    ready = {group for group in groups if visit.versions.get(group.key) != group.version}
+    if ready and visit.definition.settle_s:
+        visit.sleep(visit.definition.settle_s)
+        moving = {group.delivery for group in set(groups) ^ set(_groups(list_files()))}
+        ready = {group for group in ready if group.delivery not in moving}
+    return [Item(group.key, partial(fetch, group) if group in ready else None) for group in groups]
 
 
 def _groups(files: Listing) -> Iterator[Group]:

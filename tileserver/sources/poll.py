@@ -5,7 +5,7 @@ import random
 import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -58,7 +58,7 @@ def poll(store: Store, name: str, stopping: threading.Event, *, only_if_due: boo
 
 
 class _Poll:
-    """It writes through the connection that holds the lock, so that it can write nothing once it has lost that."""
+    """It writes through the connection that holds the lock, and queues nothing once it has lost that."""
 
     def __init__(self, store: Store, connection: Connection, source: StoredSource, stopping: threading.Event) -> None:
         self._settings, self._connection, self._source, self._stopping = store.settings, connection, source, stopping
@@ -113,31 +113,35 @@ class _Poll:
 
         with closing(Web(self._definition, self._sleep)) as web:
             todo = sorted(ITEMS[self._definition.kind](Visit(self._definition, versions, web, self._sleep)), key=turn)
+            with self._connection.begin():
+                sources.forget_problems(self._connection, self._source.id, versions.keys() - {key for key, _ in todo})
             failures, batch_began = 0, None
-            for item in todo:
+            for key, fetch in todo:
+                if not fetch:
+                    continue
                 self._sleep(0)
                 if not batch_began:
                     with self._connection.begin():
                         jobs.check_room(self._connection, self._settings.max_queued_cells)
                     batch_began = time.monotonic()
-                failures = 0 if self._take(item) else failures + 1
+                failures = 0 if self._take(key, fetch) else failures + 1
                 if failures >= FAILURES_IN_A_ROW or self._wait_s > LONGEST_PAUSE_S:
                     return
                 if len(self._outcomes) >= BATCH_ITEMS or time.monotonic() > batch_began + BATCH_S:
                     self._commit()
                     batch_began = None
 
-    def _take(self, item: Item) -> bool:
+    def _take(self, key: str, fetch: Callable[[Path], Fetched | None]) -> bool:
         """Returns whether it could be fetched."""
         try:
             with self._scratch() as scratch:
-                if fetched := item.fetch(scratch):
-                    self._check(item.key, fetched, scratch)
+                if fetched := fetch(scratch):
+                    self._check(key, fetched, scratch)
         except Exception as error:
             if isinstance(error, Interrupted) or outage_behind(error, self._settings):
                 raise
-            self._report.error = self._noted(f"{item.key}: {self._explain(error)}")
-            self._outcomes.append(Outcome(item.key, None, self._report.error))
+            self._report.error = self._noted(f"{key}: {self._explain(error)}")
+            self._outcomes.append(Outcome(key, None, self._report.error))
             return False
         return True
 
