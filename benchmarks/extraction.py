@@ -22,6 +22,7 @@ import numpy as np
 import rasterio
 import rasterio.merge
 import shapely
+from maps import scratch_maps
 from yardsticks import DATA, score, tools
 
 from roadstream.optimizer import bezier, extraction
@@ -61,6 +62,17 @@ def quality(work, model):
         print(f"{name}, skeleton.py on the masks:", score(DATA / folder / reference, out))
         print(f"{name}, the masks:", score(DATA / folder / reference, ours(out, *masks, mask=True)))
         print(f"{name}, the imagery:", score(DATA / folder / reference, ours(out, *imagery, model=model)))
+
+
+def ingested(work, model):
+    with scratch_maps() as new_map:
+        for name, (folder, pattern, reference) in SCENES.items():
+            for kind in ("masks", "imagery"):
+                (links := work / name / kind).mkdir(parents=True)
+                for path in (DATA / folder / kind).glob(pattern):
+                    (links / path.name).symlink_to(path)
+                out = new_map().ingest(links, 2020, mask=kind == "masks").export()
+                print(f"{name}, the {kind} through ingest:", score(DATA / folder / reference, out), flush=True)
 
 
 def lines_of(graph):
@@ -130,7 +142,7 @@ def ablation(work, model):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (quality, clean, speed, ablation)}
+    parts = {part.__name__: part for part in (quality, ingested, clean, speed, ablation)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART", help=", ".join(parts))
     parser.add_argument("--model")

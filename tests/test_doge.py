@@ -7,10 +7,13 @@ import pytest
 import shapely
 import torch
 from ground import assert_matches, draw
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from roadstream.optimizer import bezier
-from roadstream.optimizer.doge.diffalign import priors
+from roadstream.optimizer.doge.diffalign import align, priors
 from roadstream.optimizer.doge.diffalign.image_losses import _weighted, image_loss
+from roadstream.optimizer.doge.diffalign.rasterizer import Canvas
 from roadstream.optimizer.doge.draft import Draft
 from roadstream.optimizer.doge.loop import optimize
 from roadstream.optimizer.doge.settings import DogeSettings
@@ -129,3 +132,26 @@ def test_frozen_edges_stay_put_however_the_evidence_pulls():
     fit(draft, [[(20, 60), (180, 60)], [(100, 60), (100, 180)]])
     np.testing.assert_allclose(draft.curves[draft.alive & draft.frozen][..., 1], 57)
     assert degrees(draft) == [1, 1, 1, 3]
+
+
+def test_a_step_never_meets_the_host_so_that_a_cuda_graph_can_record_it(monkeypatch):
+    """Meta tensors take the GPU's branches, and have no values for the host to read."""
+    devices = set()
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            devices.update(tensor.device.type for tensor in tree_leaves((args, kwargs)) if torch.is_tensor(tensor))
+            return operation(*args, **(kwargs or {}))
+
+    def record(step, *_):
+        with Recorder():
+            step()
+        raise StopIteration
+
+    monkeypatch.setattr(align, "repeat", record)
+    monkeypatch.setattr(Canvas, "launch", lambda *_: None)
+    draft = add(stored([(20, 60), (100, 60)]), [(100, 60), (170, 70)], [(170, 70), (190, 90)])
+    canvas = Canvas(np.ones((200, 200), bool), "meta")
+    with pytest.raises(StopIteration):
+        align.DiffAlign(draft, canvas, np.zeros(canvas.size), SETTINGS).run(1, 0.5)
+    assert devices == {"meta"}

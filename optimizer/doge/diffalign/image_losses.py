@@ -47,7 +47,7 @@ def _on_cpu(rendered: Array, target: Array, cover_weight: float, overlap_weight:
 class _ImageLoss(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rendered: Tensor, target: Tensor, *weights: float) -> Tensor:
-        if rendered.is_cuda:
+        if not rendered.is_cpu:
             losses, ctx.slopes = _weighted(rendered, target, *weights)
             return losses.sum()
         ctx.slopes = torch.empty_like(rendered)
@@ -55,7 +55,7 @@ class _ImageLoss(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None, None]:
-        is_whole_loss = not grads[0].is_cuda and grads[0].item() == 1
+        is_whole_loss = grads[0].is_cpu and grads[0].item() == 1
         return ctx.slopes if is_whole_loss else ctx.slopes * grads[0], None, None, None
 
 

@@ -42,7 +42,7 @@ class _Rasterize(torch.autograd.Function):
         ctx.roads, ctx.canvas = torch.column_stack([curves.flatten(1), widths]), canvas
         deposits = curves.new_zeros(canvas.size // 4 * 4 + 4)
         canvas.launch(False, ctx.roads, deposits, ctx.roads)
-        if deposits.is_cuda:
+        if not deposits.is_cpu:
             return deposits[: canvas.size].cumsum(0)
         kernels.accumulate(deposits.numpy())
         return deposits[: canvas.size]
