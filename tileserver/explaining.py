@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 from sqlalchemy import Connection
 
-from ..db import captures, evidence, history
+from ..db import history
 from ..optimizer.arrays import Floats, along, sample
 from ..optimizer.evidence import Evidence, composite
 from ..optimizer.grid import Bounds, Grid, metres_per_unit
@@ -35,6 +35,8 @@ class Explanation:
 
 def explain(connection: Connection, imagery: Folder, change: int, only_open: bool) -> Explanation:
     """A change that no imagery made, such as an import's or a verdict, has the same evidence on both sides."""
+    from ..db import evidence  # late, as in `_side`: these load the raster libraries
+
     line, changeset, job = history.circumstances(connection, change)
     step = 1 / float(metres_per_unit(line[0, 1]))
     left, bottom, right, top = Bounds.of_points(line).grown(SURROUNDINGS_M * step)
@@ -52,6 +54,8 @@ def explain(connection: Connection, imagery: Folder, change: int, only_open: boo
 
 
 def _side(connection: Connection, imagery: Folder, pieces: Sequence[Evidence], grid: Grid, points: Floats) -> Side:
+    from ..db import captures
+
     shown = composite(pieces, grid)
     profile = sample(shown.probability, grid.to_px(points), np.nan)
     owners = sample(shown.owner, grid.to_px(points), -1)

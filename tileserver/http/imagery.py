@@ -1,7 +1,8 @@
-"""Routes that take imagery in, and follow its jobs."""
+"""Routes that take imagery in, and follow its jobs. The raster libraries load with the first upload."""
 
 import logging
-from typing import Annotated, Any
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
@@ -11,12 +12,12 @@ from starlette.requests import ClientDisconnect
 from ...db import jobs
 from ...db.tokens import Holder
 from ...optimizer.errors import BadInput
-from ...optimizer.imagery.scene import Source
 from .. import parsing
-from ..ingest.submit import submit
-from ..ingest.uploads import Upload
 from ..store import Store
 from .dependencies import Id, TheStore, Writer
+
+if TYPE_CHECKING:
+    from ..ingest.uploads import Upload
 
 log = logging.getLogger(__name__)
 router = APIRouter()
@@ -30,15 +31,27 @@ ACCEPTS_IMAGERY: dict[str, Any] = {"status_code": 202, "openapi_extra": BINARY_B
 
 
 def _begin(store: Store, announced_bytes: int) -> Upload:
+    from ..ingest.uploads import Upload
+
     upload = Upload(store.settings, announced_bytes)
     with store.engine.connect() as connection:
         jobs.check_room(connection, store.settings.max_queued_cells)
     return upload
 
 
+def _finish(
+    store: Store, upload: Upload, reading: dict[str, Any], day: date | None, survey: str | None, author: str
+) -> int:
+    from ...optimizer.imagery.scene import Source
+    from ..ingest.submit import submit
+
+    return submit(store, [upload.keep(Source("", **reading))], day, survey, author)
+
+
 async def _accept(
-    request: Request, store: Store, holder: Holder, source: Source, captured: str | None, survey: str | None
+    request: Request, store: Store, holder: Holder, reading: dict[str, Any], captured: str | None, survey: str | None
 ) -> Response:
+    """`reading` holds the fields of a `Source`."""
     day, survey = parsing.day("captured", captured), parsing.label("survey", survey)
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise BadInput("send the file itself as the body, not in a form: curl --data-binary @FILE")
@@ -47,9 +60,8 @@ async def _accept(
             async for chunk in request.stream():
                 await run_in_threadpool(upload.write, chunk)
         except ClientDisconnect:
-            raise BadInput(f"{source.name}: was cut off") from None
-        delivery = await run_in_threadpool(upload.keep, source)
-    job = await run_in_threadpool(submit, store, [delivery], day, survey, holder.name)
+            raise BadInput(f"{reading['name']}: was cut off") from None
+        job = await run_in_threadpool(_finish, store, upload, reading, day, survey, holder.name)
     log.info("upload accepted", extra={"job": job, "author": holder.name})
     return _accepted(request, job)
 
@@ -70,8 +82,8 @@ async def post_imagery(
     crs: Annotated[str | None, Query(description="The coordinate system of a file that names none: EPSG:2249")] = None,
 ) -> Response:
     """Update the map from a georeferenced raster, sent as the body."""
-    source = Source("", "the upload", is_mask=mask, bands=parsing.bands(bands), crs=parsing.crs_code(crs))
-    return await _accept(request, store, holder, source, captured, survey)
+    reading = {"name": "the upload", "is_mask": mask, "bands": parsing.bands(bands), "crs": parsing.crs_code(crs)}
+    return await _accept(request, store, holder, reading, captured, survey)
 
 
 @router.put("/imagery/{z}/{x}/{y}", **ACCEPTS_IMAGERY)
@@ -87,7 +99,7 @@ async def put_tile(
 ) -> Response:
     """Update the map from a PNG, JPEG or WebP tile. Tiles that arrive together share a job."""
     parsing.tile(z, x, y)
-    return await _accept(request, store, holder, Source("", f"tile {z}/{x}/{y}", tile=(z, x, y)), captured, survey)
+    return await _accept(request, store, holder, {"name": f"tile {z}/{x}/{y}", "tile": (z, x, y)}, captured, survey)
 
 
 @router.get("/jobs")

@@ -1,30 +1,31 @@
-"""Routes that show stored imagery and evidence. All but the demo's needs a token."""
+"""Routes that show stored imagery and evidence. All but the demo's needs a token.
+
+Each imports the raster libraries when it runs: a server of road tiles alone is spared 40 MB.
+"""
 
 import hashlib
 import io
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Depends, Query, Request, Response
 from numpy.typing import NDArray
-from PIL import Image
 
-from ...db import captures, evidence
-from ...db.captures import StoredCapture
 from ...db.tokens import Role
 from ...optimizer.errors import BadInput
 from ...optimizer.evidence import composite
 from ...optimizer.grid import Grid
-from ...optimizer.imagery.mosaic import mosaic
 from .. import parsing
 from ..explaining import Explanation, explain
 from ..imagery_store import imagery_store
-from ..ingest.uploads import at_hand
 from ..store import Store
 from .dependencies import At, Caller, Id, TheStore
 from .guard import require
+
+if TYPE_CHECKING:
+    from ...db.captures import StoredCapture
 
 router = APIRouter()
 MIN_ZOOM = 12  # a wider tile would read too many files
@@ -36,11 +37,16 @@ RAMP = {0: (8, 8, 24, 150), 0.2: (70, 20, 120, 190), 0.5: (200, 60, 110, 220), 0
 RAMP[1] = (255, 245, 180, 245)
 
 
+def _open_share(store: Store) -> str:
+    from ...db import captures
+
+    with store.engine.connect() as connection:
+        return "none" if store.settings.private_reads else captures.open_share(connection)
+
+
 def _only_open(store: TheStore, caller: Caller) -> bool:
-    if not caller:
-        with store.engine.connect() as connection:
-            if captures.open_share(connection) == "none":
-                require(caller, Role.READ)
+    if not caller and _open_share(store) == "none":
+        require(caller, Role.READ)
     return not caller
 
 
@@ -57,11 +63,8 @@ CaptureIds = Annotated[list[int] | None, Depends(_capture_ids)]
 @router.get("/imagery/access")
 def get_access(store: TheStore, caller: Caller) -> dict[str, Any]:
     """The request's token and its role, and whether all, some or none of the imagery is open without one."""
-    private = store.settings.private_reads
-    with store.engine.connect() as connection:
-        share = "none" if private else captures.open_share(connection)
     holder = caller._asdict() if caller else {"name": None, "role": None}
-    return {"token": bool(caller), **holder, "open": share, "private_reads": private}
+    return {"token": bool(caller), **holder, "open": _open_share(store), "private_reads": store.settings.private_reads}
 
 
 @router.get("/imagery/{z}/{x}/{y}", response_class=Response)
@@ -77,6 +80,8 @@ def get_imagery(
     captured: str | None = None,
 ) -> Response:
     """The latest imagery, or the latest taken by `captured` or in use at `at`."""
+    from ...db import captures
+
     bounds, day = parsing.tile(z, x, y), parsing.day("captured", captured)
     with store.engine.connect() as connection:
         found = captures.pictures_in(connection, bounds, only_open=only_open, captured=day, at=at, ids=ids)
@@ -85,6 +90,9 @@ def get_imagery(
 
 
 def _paint_imagery(store: Store, latest_first: Sequence[StoredCapture], grid: Grid) -> Rgba:
+    from ...optimizer.imagery.mosaic import mosaic
+    from ..ingest.uploads import at_hand
+
     rgba = np.zeros((*grid.shape, 4), "uint8")
     for stored in latest_first:
         with suppress(BadInput):  # the operator has moved the file, or retention has deleted it
@@ -101,6 +109,8 @@ def get_evidence(
     request: Request, store: TheStore, only_open: OnlyOpen, z: int, x: int, y: int, at: At, ids: CaptureIds
 ) -> Response:
     """The stored road probabilities as colours, now or at `at`. Ground that could not be seen is transparent."""
+    from ...db import evidence
+
     grid = Grid.over(parsing.tile(z, x, y), 2 * TILE_PX)  # halved below, which smooths the steps between pixels
     with store.engine.connect() as connection:
         pieces = evidence.load_in(connection, grid.bounds, only_open=only_open, at=at, ids=ids) if z >= MIN_ZOOM else []
@@ -115,6 +125,8 @@ def get_evidence(
 
 def _tile(request: Request, ingredients: Any, paint: Callable[[], Rgba]) -> Response:
     """The ETag names what goes into the tile, so that a 304 reads no imagery."""
+    from PIL import Image
+
     etag = f'"{hashlib.blake2b(repr(ingredients).encode(), digest_size=12).hexdigest()}"'
     headers = {"Cache-Control": "private, no-cache"}
     if etag in request.headers.get("if-none-match", ""):
