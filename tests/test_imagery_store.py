@@ -5,7 +5,7 @@ import os
 import time
 
 import pytest
-from buckets import bucket, free_ports, seaweed  # noqa: F401
+from buckets import bucket, seaweed  # noqa: F401
 from conftest import TOKEN
 from ground import GRID, STREET, Ground, assert_matches, roads, run
 from tiling import with_settings
@@ -65,12 +65,13 @@ def test_machines_with_their_own_homes_share_a_bucket(bucket, in_bucket, new_sto
         imagery_store(worker.settings).fetch(name)
 
 
-def test_no_upload_is_accepted_while_the_bucket_is_away(in_bucket, serve, tmp_path, monkeypatch):
+def test_no_upload_is_accepted_while_the_bucket_refuses(in_bucket, serve, tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "a-wrong-secret")
     web = serve(in_bucket.settings)
     reply, name = send(web, tmp_path / "a.tif", GRID)
     assert (reply.status_code, "a-wrong-secret" in reply.text) == (503, False)
     assert in_bucket.settings.imagery_store in reply.text
+    assert reply.json()["detail"].endswith("SignatureDoesNotMatch")
     assert web.get("/jobs").json() == {"jobs": []}
     with pytest.raises(Outage):  # so a worker waits, and fails no job
         imagery_store(in_bucket.settings).fetch(name)

@@ -42,6 +42,8 @@ class Folder:
         except OSError as error:
             if error.errno in NO_ROOM:
                 raise DiskFull(f"the disk of {self.folder} is full") from error
+            if not error.errno:  # a library's, about the content
+                raise
             raise Outage(f"{error.filename or self.folder}: {error.strerror}") from error
         finally:
             with suppress(OSError):
@@ -113,8 +115,9 @@ class Bucket(Folder):
         except (BaseError, FileNotFoundError) as error:
             if name and isinstance(error, FileNotFoundError):
                 raise _gone(name, self.place) from error
-            cause = redacted(str(error).partition("\n\nDebug source")[0].replace("\n", " "))
-            raise Outage(f"the imagery store {self.place} cannot be used: {cause}") from error
+            # Of S3's XML only the code: the rest may repeat the request, with its keys.
+            cause = re.sub(r"(?s)<.*?<Code>(\w*)</Code>.*|<\?xml.*|\n\nDebug source.*", r"\1", str(error))
+            raise Outage(f"the imagery store {self.place} cannot be used: {redacted(cause)}") from error
 
     def put(self, draft: Path, name: str) -> None:
         with self._reaching():

@@ -55,7 +55,7 @@ def migrate() -> None:
 
 @db.command()
 def check() -> None:
-    """Check that the map, its history, its evidence and the queue agree. It changes nothing."""
+    """Check that the map, its history, its evidence and the queue agree."""
     from ..status import faults_of
 
     with the_store() as store:

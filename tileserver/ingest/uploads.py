@@ -69,7 +69,7 @@ def keep_file(settings: Settings, path: Path, source: Source) -> Delivery:
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     with store.draft() as draft:
-        path.move(draft)
+        path.move(draft).touch()  # or housekeeping may take it for an abandoned one
         return _keep(store, draft, sha256, source)
 
 
