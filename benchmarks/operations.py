@@ -22,7 +22,7 @@ from roadstream.tileserver import access
 from roadstream.tileserver.settings import Settings
 from roadstream.tileserver.store import open_store
 
-COPIES = (0, 10)  # of Baltimore
+COPIES = (1, 10)  # of Baltimore
 ROUNDS = 3
 
 

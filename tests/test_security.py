@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import random
 import re
 import socket
 import subprocess
@@ -157,6 +158,34 @@ def test_a_search_area_has_limits(web):
     assert web.post("/changes/search", json={"padding": " " * (17 << 20)}).status_code == 413
 
 
+def test_damaged_bodies_get_no_server_error(web, tmp_path):
+    rings = ["[]", "[[0,0]]", "[[0,0],[1,1],[0,0]]", "[[0,0],[NaN,1],[1,1],[0,0]]", "[[0,0],[1e999,1],[1,1],[0,0]]"]
+    rings += [
+        "[[0,0],[0,0],[0,0],[0,0]]",
+        "[[0,0],[1,1],[1,0],[0,1],[0,0]]",
+        "[[0,89],[1,89],[1,90],[0,89]]",
+        '"\\ud800"',
+    ]
+    bodies = [f'{{"type": "Polygon", "coordinates": [{ring}]}}' for ring in rings]
+    nested = '{"type": "GeometryCollection", "geometries": ['
+    bodies += [nested * depth + "]}" * depth for depth in (3, 90, 5000, 20_000)]
+    for body in [
+        *bodies,
+        '{"type": "Feature", "geometry": null}',
+        '{"type": "\\ud800"}',
+        '["\\ud800", NaN]',
+        '{"geometry": 1}',
+    ]:
+        reply = web.post("/changes/search?bbox=0,0,1,1", content=body, headers={"content-type": "application/json"})
+        assert reply.status_code < 500, body[:99]
+    whole, rng = GROUND.mask(tmp_path / "a.tif", GRID, box=(0, 0, 64, 64)).read_bytes(), random.Random(0)
+    for _ in range(int(os.environ.get("SCHEMATHESIS_EXAMPLES", 4)) * 10):
+        damaged = bytearray(whole)
+        for place in rng.sample(range(len(whole) - 64 * 64), 3):  # in the header
+            damaged[place] = rng.choice([0, 255, rng.randrange(256)])
+        assert web.post("/imagery", content=bytes(damaged), headers=bearer(TOKEN)).status_code < 500
+
+
 def test_an_upload_makes_the_server_read_nothing_else(web, store, tmp_path):
     """Opening the pipe would block the server, and connecting would leave a connection to accept."""
     pipe = tmp_path / "secret.tif"
@@ -230,6 +259,19 @@ def test_secrets_are_hidden_wherever_they_stand(monkeypatch, text, shown):
     assert logs.redacted(text) == shown
 
 
+MOMENTS = ["0", "2", "9" * 18, "1800-01-01", "2999-12-31T23:59-23:59"]
+LIKELY = dict.fromkeys(["at", "since", "until", "captured", "captured_from", "captured_to"], MOMENTS) | {
+    "collection": ["roads", "changes"],
+    "tms": ["WebMercatorQuad", "WorldCRS84Quad", "UPSArcticWGS84Quad"],
+    "id": [1, 2],
+    "z": [0, 14, 24],
+    "x": [0, 8419],
+    "y": [0, 5411],
+    "bbox": ["-180,-90,180,90", "5,52,5,52", "170,0,-170,0"],
+    "datetime": ["../..", "2026-01-01T00:00:00Z/..", "0001-01-01T00:00:00Z"],
+}
+
+
 def test_schemathesis_finds_no_server_error(web, store, tmp_path):
     """SCHEMATHESIS_EXAMPLES makes it a longer search."""
     load(store, save_geojson(tmp_path / "a.geojson", GROUND, DRAWN))
@@ -240,6 +282,15 @@ def test_schemathesis_finds_no_server_error(web, store, tmp_path):
     parameters = [each for each in tiles["parameters"] if each["in"] == "path"]
     parameters.append({"name": "at", "in": "query", "schema": {"type": "string"}})
     description["paths"]["/tiles/{z}/{x}/{y}.mvt"] = {"get": tiles | {"parameters": parameters, "operationId": "tile"}}
+    # Random values would nearly all be refused before they reach a query.
+    for operation in (operation for methods in description["paths"].values() for operation in methods.values()):
+        for parameter in operation.get("parameters", []):
+            if likely := LIKELY.get(parameter["name"]):
+                parameter["schema"] = (
+                    {"enum": likely}
+                    if parameter["name"] in ("collection", "tms")
+                    else {"anyOf": [{"enum": likely}, parameter["schema"]]}
+                )
     (tmp_path / "api.json").write_text(json.dumps(description))
     examples = os.environ.get("SCHEMATHESIS_EXAMPLES")
     options = {"url": web.base_url, "header": f"Authorization: Bearer {TOKEN}", "checks": "not_a_server_error"}

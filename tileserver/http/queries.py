@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import shapely
-from fastapi import APIRouter, Body, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
+from pydantic_core import from_json
+from starlette.requests import ClientDisconnect
 
 from ...db import history
 from ...db.filters import Filters
@@ -22,6 +24,17 @@ MAX_AREA_BYTES = 16 << 20
 MAX_OUTLINE_DEGREES = 5000  # it gets a vertex every 0.01°
 
 
+async def _json_object(request: Request) -> dict[str, Any]:
+    """Unlike FastAPI's parser, this one limits nesting, which would overflow the stack further on."""
+    try:
+        body = from_json(await request.body(), allow_inf_nan=False)
+    except (ValueError, ClientDisconnect) as error:
+        raise BadInput(f"the body is not JSON: {error}") from None
+    if not isinstance(body, dict):
+        raise BadInput("the body is not a GeoJSON object")
+    return body
+
+
 @router.get("/changes", summary="Changes as GeoJSON, oldest first")
 def changes(
     request: Request,
@@ -36,13 +49,16 @@ def changes(
 
 
 @router.post(
-    "/changes/search", summary="Changes within a GeoJSON polygon, feature or collection", max_body_size=MAX_AREA_BYTES
+    "/changes/search",
+    summary="Changes within a GeoJSON polygon, feature or collection",
+    max_body_size=MAX_AREA_BYTES,
+    openapi_extra={"requestBody": {"content": {"application/json": {"schema": {"type": "object"}}}}},
 )
 def search(
     request: Request,
     store: TheStore,
     filters: TheFilters,
-    area: Annotated[dict[str, Any], Body()],
+    area: Annotated[dict[str, Any], Depends(_json_object)],
     after: After = 0,
     limit: Limit = 10_000,
 ) -> Response:

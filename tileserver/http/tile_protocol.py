@@ -21,7 +21,7 @@ _REQUEST_LINE = re.compile(rb"GET %b HTTP/1\.1\r\n" % PATH.pattern.encode())
 _FIELDS = re.compile(rb"(?:[A-Za-z0-9-]+:[ -~]*\r\n)+\r\n")
 _FRAMING = {b"connection", b"content-length", b"expect", b"proxy-connection", b"transfer-encoding", b"upgrade"}
 MAX_BYTES = 4096  # of a request
-LINGER_S = 0.5  # for the rest of a refused body: some clients read no reply until they have sent it all
+LINGER_S = 0.25  # for the rest of a refused body: some clients read no reply until they have sent it all
 
 
 @lru_cache(256)  # a client sends the same ones for tile after tile
