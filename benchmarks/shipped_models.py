@@ -1,16 +1,15 @@
-"""Train the shipped models again. It needs a GPU, and neither rasterio nor a database.
+"""Train a shipped model further, on all the training sets. It needs neither rasterio nor a database.
 
-python benchmarks/shipped_models.py default OUT MODEL [--seconds S]
-python benchmarks/shipped_models.py fast OUT MODEL [--seconds S]
+python benchmarks/shipped_models.py default|fast OUT START [--seconds S] [--device cuda]
 
-MODEL is the teacher, and the default model's start. The fast model starts from ResNet-18.
+On a GPU, START is also a teacher. A CPU has no time for its answers, and learns from the labels alone.
 `roadstream train` runs the same loop. This adds what is peculiar to the training sets: their weights, the sheets that
 show one place in several years, and the part that is held back.
 """
 
 import argparse
 import os
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +18,7 @@ import torch
 from PIL import Image
 from scipy import ndimage
 
+from roadstream.optimizer.allocator import keep_freed_memory
 from roadstream.optimizer.segmentation.weights import (
     KINDS,
     load_for_inference,
@@ -46,6 +46,7 @@ RECIPES = {
     "default": Recipe(150, 8e-4, 16 * 448**2, (448, 448, 448, 224), gap_weight=0.1),
     "fast": Recipe(150, 1e-3, 12 * 896**2, (896, 448)),
 }
+CPU_RECIPE = Recipe(780, 6e-4, 3 * 448**2, (448,), augmentation=0.5)
 TEACHER_VIEWS = 2
 HELD_BACK = ("10228705_15", "10378735_15", "10528765_15", "10678780_15", "21328975_15", "_img1887", "_005")
 CROP_PX = 154  # of a sheet; Santa Monica's first column of crops is held back
@@ -69,7 +70,7 @@ def read_sets(folder):
         for path in sorted((folder / name).glob("*.jpg" if name == "unlabelled" else "imagery/*"))
     ]
     training, held = [], []
-    with ProcessPoolExecutor() as pool:
+    with ThreadPoolExecutor() as pool:
         for (name, _), example in zip(files, pool.map(read, *zip(*files, strict=True)), strict=True):
             example = replace(example, weight=SETS[name][0])
             if name == "santa-monica":
@@ -80,6 +81,8 @@ def read_sets(folder):
 
 
 def lessons(model, teacher_file, examples, device):
+    if device == "cpu":
+        return Crops([example for example in examples if example.known.any()], device)
     examples = [replace(example, trust=SETS[example.name.split("/")[0]][1][model]) for example in examples]
     taught = guided([e for e in examples if e.trust], load_for_inference(teacher_file).to(device), TEACHER_VIEWS)
     return Crops([*(e for e in examples if not e.trust), *taught], device)
@@ -104,16 +107,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model", choices=RECIPES)
     parser.add_argument("out", type=Path)
-    parser.add_argument("teacher", type=model_file)
+    parser.add_argument("start", type=model_file)
     parser.add_argument("--seconds", type=float)
     parser.add_argument("--device", default="cuda")
     arguments = parser.parse_args()
+    keep_freed_memory()
     training, held = read_sets(Path(os.environ["ROADSTREAM_TEST_DATA"], "train"))
-    recipe = RECIPES[arguments.model]
+    recipe = CPU_RECIPE if arguments.device == "cpu" else RECIPES[arguments.model]
     recipe = replace(recipe, seconds=arguments.seconds or recipe.seconds)
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and the teacher meets many
-    network = load_network(arguments.teacher, KINDS[arguments.model])
-    train(network, lessons(arguments.model, arguments.teacher, training, arguments.device), recipe, arguments.device)
+    network = load_network(arguments.start, KINDS[arguments.model])
+    train(network, lessons(arguments.model, arguments.start, training, arguments.device), recipe, arguments.device)
     save_network(network, arguments.out)
     show_scores(network, held)
 
