@@ -106,7 +106,7 @@ def test_a_worker_outlives_a_bad_job_and_the_death_of_its_computing_process(cli,
     assert worker.returncode == 0
     assert psutil.wait_procs(children, 10)[1] == []
     assert (job_state(store, 1).status, job_state(store, 2).status) == ("failed", "done")
-    assert job_state(store, 1).reason == "gone.tif: cannot be read: No such file or directory"
+    assert job_state(store, 1).reason.startswith("gone.tif: cannot be read: No such file or directory; the worker on ")
 
 
 @pytest.mark.parametrize("stop", ["terminate", "kill"])
@@ -165,7 +165,9 @@ def test_help_and_serving_never_import_torch():
 import sys
 import roadstream.tileserver.cli
 assert not {"numpy", "sqlalchemy"} & set(sys.modules)
-import roadstream.tileserver.http.app, roadstream.tileserver.ingest.worker, roadstream.tileserver.demo
+import roadstream.tileserver.http.app
+assert not {"rasterio", "scipy"} & set(sys.modules)
+import roadstream.tileserver.ingest.worker, roadstream.tileserver.demo
 assert not {"torch", "numba"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

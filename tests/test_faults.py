@@ -87,6 +87,17 @@ def test_a_bad_job_fails_alone_and_can_be_retried(cli, store, web, troubles, tmp
     assert faults_of(store) == []
 
 
+def test_a_cell_that_keeps_killing_its_workers_fails(store, tmp_path):
+    job = queue(store, Ground().mask(tmp_path / "a.tif", GRID))
+    with store.engine.begin() as connection:
+        connection.exec_driver_sql("UPDATE procrastinate_jobs SET status = 'doing'")  # by a worker that is gone
+        connection.exec_driver_sql(f"UPDATE job_cells SET failures = {worker.MISHAPS - 1}")
+    with worker.running_worker(store):
+        eventually(lambda: state(store, job).finished)
+    assert "workers kept dying" in state(store, job).reason
+    assert roads(store) == []
+
+
 def test_a_task_whose_end_could_not_be_written_does_not_block_its_cell(store, troubles, tmp_path, monkeypatch):
     monkeypatch.setattr(worker.queue, "HEARTBEAT_S", 0.3)
     with store.engine.begin() as connection:

@@ -38,7 +38,7 @@ def open_file(location: str, name: str, *, confined: bool, alone: bool) -> Itera
     options: dict[str, object] = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True, "GDAL_CACHEMAX": 128 << 20}
     if alone:
         options |= {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_PAM_ENABLED": False}
-    with rasterio.Env(**options), _dataset(location, name, confined) as dataset:
+    with _legible(name), rasterio.Env(**options), _dataset(location, name, confined) as dataset:
         if confined and dataset.tags(ns="OVERVIEWS"):
             raise BadInput(f"{name}: refers to another file for its overviews")
         if confined and dataset.crs and GRID_FILE.search(dataset.crs.to_wkt(version="WKT2_2019")):
@@ -49,6 +49,14 @@ def open_file(location: str, name: str, *, confined: bool, alone: bool) -> Itera
             if dataset.driver == "VRT":
                 raise BadInput(f"{name}: a file that it names cannot be read: {error.__cause__ or error}") from error
             raise BadInput(f"{name}: the file is cut off or damaged; its pixels cannot be decoded") from error
+
+
+@contextmanager
+def _legible(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:  # from rasterio
+        raise BadInput(f"{name}: its header is damaged, or names its CRS in text that is not UTF-8") from None
 
 
 def _dataset(location: str, name: str, confined: bool) -> DatasetReader:

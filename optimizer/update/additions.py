@@ -1,9 +1,10 @@
 """Which roads a capture adds, as a skeleton that is tied to the stored roads."""
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from .. import bezier
-from ..arrays import Bools, Ints, sample
+from ..arrays import Bools, Floats, Ints, sample
 from ..doge.draft import Draft
 from ..doge.growth import Mapped, Traced
 from ..doge.skeleton import Skeleton
@@ -31,8 +32,9 @@ def find_additions(
     on_barrier, is_cold = sample(barred, skeleton.xy, False) & ~explained, sample(cold, skeleton.xy, False)
     candidates = skeleton.only(~explained & ~stretches(skeleton, on_barrier, on_barrier, CROSSING_M))
     on_import = explained & np.r_[imported[mapped.edge], False][traced.nearest]
+    is_guess = ~is_cold & ~(sample(view.latest, skeleton.xy, 0) > rules.guess)
     news = _is_news(skeleton, explained, on_import, view, rules)
-    additions = _select(candidates, ties, news, is_cold, on_barrier, rules)
+    additions = _select(candidates, ties, news, is_cold, is_guess, on_barrier, rules)
     return traced.tied(_without_weak_tails(additions, ties, is_cold | (sample(view.now, skeleton.xy, 0) >= rules.sure)))
 
 
@@ -41,7 +43,9 @@ def _is_news(skeleton: Skeleton, explained: Bools, on_import: Bools, view: Compa
     xy = skeleton.xy
     now, before = sample(view.now, xy, np.nan), view.beside(view.before, xy, rules.beside_m)
     road, sure = now > rules.doge.road_probability, now >= rules.sure
-    first_seen = stretches(skeleton, road & np.isnan(before) & ~on_import, sure, rules.proposed_m)
+    first_seen = stretches(
+        skeleton, road & np.isnan(before) & ~on_import, now >= _usual(now[on_import], rules), rules.proposed_m
+    )
     seen_twice = stretches(skeleton, road & ~explained, sure & (before >= rules.sure), rules.overlooked_m)
 
     # These count what a neighbouring cell has just mapped, so that the rest of its street follows.
@@ -55,16 +59,28 @@ def _is_news(skeleton: Skeleton, explained: Bools, on_import: Bools, view: Compa
     return first_seen | seen_twice | appeared | stretches(skeleton, was_faint, clear, rules.seen_stretch_m, stands_out)
 
 
-def _select(candidates: Skeleton, ties: Ints, news: Bools, cold: Bools, on_barrier: Bools, rules: Rules) -> Skeleton:
+def _usual(on_import: Floats, rules: Rules) -> float:
+    """With no earlier capture to go by, a proposal must read nearly as surely as the owner's own roads do."""
+    shown = on_import[on_import >= rules.sure]
+    return max(rules.sure, float(np.median(shown)) - rules.proposed_margin) if len(shown) else rules.sure
+
+
+def _select(
+    candidates: Skeleton, ties: Ints, news: Bools, cold: Bools, is_guess: Bools, on_barrier: Bools, rules: Rules
+) -> Skeleton:
     """The chains that are news or on new ground, and the short links that bring those to the network."""
+    in_gap = stretches(candidates, is_guess, is_guess, rules.guess_m)
+    is_gap = in_gap[candidates.links].any(1)
+    gaps, shown = (Skeleton(candidates.xy, candidates.links[part]) for part in (is_gap, ~is_gap))
     earned, links = [], []
-    for chain in candidates.chains:
+    for chain in shown.chains:
         if on_barrier[chain].mean() > 0.5:
             continue
         if news[chain].sum() >= min(len(chain) / 2, 10) or cold[chain].sum() >= min(len(chain) / 2, 15):
             earned.append(chain)
         elif candidates.length(chain) <= rules.link_m:
             links.append(chain)
+    links += _needed(gaps, candidates.of_chains(earned + links), ties)
     while True:
         kept = candidates.of_chains(earned + links)
         held = kept.degree > 1
@@ -75,6 +91,15 @@ def _select(candidates: Skeleton, ties: Ints, news: Bools, cold: Bools, on_barri
         links = leading_somewhere
     part = kept.components()
     return kept.only(np.isin(part, [part[chain[0]] for chain in earned]))
+
+
+def _needed(gaps: Skeleton, kept: Skeleton, ties: Ints) -> list[Ints]:
+    """The shortest gaps that join what would lie apart. The others would be guesses that close a loop."""
+    part = kept.components()
+    part[np.isin(part, part[ties])] = -1  # the network
+    chains = sorted(gaps.chains, key=len)
+    joined = DisjointSet(part[end] for chain in chains for end in chain[[0, -1]])
+    return [chain for chain in chains if joined.merge(*part[chain[[0, -1]]])]
 
 
 def _without_weak_tails(additions: Skeleton, ties: Ints, firm: Bools) -> Skeleton:

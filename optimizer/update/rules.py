@@ -15,11 +15,11 @@ class Rules:
     min_shift_gain: float = 0.01  # of mean probability along the roads: smaller gains are noise
 
     # A change needs a sure reading on both dates, along a stretch of road
-    sure: float = 0.8
+    sure: float = 0.85
     absent: float = 0.05
     beside_m: int = 5  # "showed none" holds this far to each side
     stretch_m: float = 40.0
-    alike: float = 0.35  # along a stretch whose pictures correlate more, the ground is the same
+    alike: float = 0.27  # along a stretch whose pictures correlate more, the ground is the same
     stands_out: float = 0.55  # where just the road's bed correlates this much less than its flanks, the pictures
     seen_stretch_m: float = 25.0  # themselves show the change: a shorter stretch and a less sure model will do
     dimmed: float = 0.6  # with less than this share of the other capture's contrast, a capture cannot see
@@ -27,8 +27,11 @@ class Rules:
     # Additions
     misdrawn_m: float = 15.0  # evidence this near an imported line that has none of its own is that road
     proposed_m: float = 65.0  # the sure stretch that is worth a review, on an import's first capture
-    overlooked_m: float = 80.0  # and that adds a road which two captures show and the map lacks
+    proposed_margin: float = 0.05  # there, sure is within this of the imported roads' median
+    overlooked_m: float = 80.0  # the stretch that adds a road which two captures show and the map lacks
     link_m: float = 60.0  # how far weaker evidence may carry a new street to the network
+    guess: float = 0.6  # where a street reads under this
+    guess_m: float = 10.0  # for this far, it is added only as far as it needs to reach the network
     auto_accept: bool = False  # additions within an import's extent need no review
 
     # Doubts

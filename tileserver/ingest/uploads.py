@@ -76,10 +76,7 @@ def keep_file(settings: Settings, path: Path, source: Source) -> Delivery:
 def _keep(store: Folder, draft: Path, sha256: str, source: Source) -> Delivery:
     if not draft.stat().st_size:
         raise BadInput(f"{source.name}: is empty")
-    try:
-        scene = inspect(replace(source, location=str(draft), uploaded=True))
-    except UnicodeDecodeError:  # from rasterio
-        raise BadInput(f"{source.name}: its header is damaged, or names its CRS in text that is not UTF-8") from None
+    scene = inspect(replace(source, location=str(draft), uploaded=True))
     store.put(draft, sha256)
     # Relative, so that the store can be moved.
     return Delivery(replace(scene, source=replace(scene.source, location=sha256)), fingerprint(scene, sha256))

@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 import procrastinate
 from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job as Task
+from procrastinate.jobs import Status
 from sqlalchemy import Connection
 
 from ...db import jobs, queue
@@ -137,8 +138,9 @@ class _Session:
         """The tasks of dead workers, and those of this one whose end Procrastinate could not write."""
         manager, idle_before = self._app.job_manager, set[tuple[int | None, int]]()
         while True:
-            with suppress(ConnectorException):  # also when another worker requeued it first
-                stalled = list(await manager.get_stalled_jobs(seconds_since_heartbeat=queue.STALLED_S))
+            with suppress(ConnectorException, *DATABASE_AWAY):  # also when another worker requeued it first
+                orphans = await manager.get_stalled_jobs(seconds_since_heartbeat=queue.STALLED_S)
+                stalled = [task for task in orphans if not await self._gave_up_on(task)]
                 own = (
                     await manager.list_jobs_async(status="doing", worker_id=self._worker_id) if self._worker_id else []
                 )
@@ -149,6 +151,20 @@ class _Session:
                     await manager.retry_job(task, _next_attempt(task))
                     log.warning("stalled cell requeued", extra=task.task_kwargs)
             await asyncio.sleep(queue.HEARTBEAT_S)
+
+    async def _gave_up_on(self, task: Task) -> bool:
+        """A cell may be what kills its workers, as by a container's memory limit."""
+        job, x, y = (int(str(task.task_kwargs[name])) for name in ("job", "x", "y"))
+
+        def record(connection: Connection) -> bool:
+            if fatal := jobs.count_failure(connection, job, Cell(x, y)) >= MISHAPS:
+                cause = "its workers kept dying; they may need more memory"
+                jobs.report(connection, job, Cell(x, y), JobStatus.FAILED, 1, cause)
+            return fatal
+
+        if fatal := await _transact(self._store, record):
+            await self._app.job_manager.finish_job(task, Status.FAILED, delete_job=True)
+        return fatal
 
 
 async def _transact[T](store: Store, work: Callable[[Connection], T]) -> T:
