@@ -72,15 +72,15 @@ def _select(
     in_gap = stretches(candidates, is_guess, is_guess, rules.guess_m)
     is_gap = in_gap[candidates.links].any(1)
     gaps, shown = (Skeleton(candidates.xy, candidates.links[part]) for part in (is_gap, ~is_gap))
-    earned, links = [], []
+    earned, links, guesses = [], [], list(gaps.chains)
     for chain in shown.chains:
         if on_barrier[chain].mean() > 0.5:
             continue
         if news[chain].sum() >= min(len(chain) / 2, 10) or cold[chain].sum() >= min(len(chain) / 2, 15):
             earned.append(chain)
-        elif candidates.length(chain) <= rules.link_m:
-            links.append(chain)
-    links += _needed(gaps, candidates.of_chains(earned + links), ties)
+        elif (length_m := candidates.length(chain)) <= rules.link_m:
+            (links if length_m <= rules.short_link_m else guesses).append(chain)
+    links += _needed(guesses, candidates.of_chains(earned + links), ties)
     while True:
         kept = candidates.of_chains(earned + links)
         held = kept.degree > 1
@@ -93,11 +93,11 @@ def _select(
     return kept.only(np.isin(part, [part[chain[0]] for chain in earned]))
 
 
-def _needed(gaps: Skeleton, kept: Skeleton, ties: Ints) -> list[Ints]:
-    """The shortest gaps that join what would lie apart. The others would be guesses that close a loop."""
+def _needed(guesses: list[Ints], kept: Skeleton, ties: Ints) -> list[Ints]:
+    """The shortest of these chains that join what would lie apart. The others would only close a loop."""
     part = kept.components()
     part[np.isin(part, part[ties])] = -1  # the network
-    chains = sorted(gaps.chains, key=len)
+    chains = sorted(guesses, key=len)
     joined = DisjointSet(part[end] for chain in chains for end in chain[[0, -1]])
     return [chain for chain in chains if joined.merge(*part[chain[[0, -1]]])]
 
