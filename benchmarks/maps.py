@@ -31,11 +31,10 @@ from roadstream.tileserver.store import open_store
 
 
 def remember_segmentations(folder):
-    """By the pixels alone, so empty the folder when the model changes."""
     plain = Segmenter.__call__
 
     def remembered(self, rgb, seen, progress=None):
-        path = folder / f"{hashlib.sha1((rgb * seen).tobytes()).hexdigest()}.npz"
+        path = folder / f"{self.name}-{hashlib.sha1((rgb * seen).tobytes()).hexdigest()}.npz"
         if not path.exists():
             np.savez_compressed(path, plain(self, rgb, seen).astype("float16"))
         return np.load(path)["arr_0"].astype("float32")

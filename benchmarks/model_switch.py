@@ -1,17 +1,16 @@
 """How much the map changes when the next capture is read by another model.
 
-    ROADSTREAM_TEST_DATA=... python benchmarks/model_switch.py [--first default] [--then fast] [--seed 200]
+    ROADSTREAM_TEST_DATA=... python benchmarks/model_switch.py CACHE [--first default] [--then fast] [--seed 100]
 
-The town is mapped with the first model, and updated with the other.
+The town is mapped with the first model, and updated with the other. CACHE is as for updates.py.
 """
 
 import argparse
 import json
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from maps import Map, scratch_maps
+from maps import Map, remember_segmentations, scratch_maps
 from sqlalchemy import select
 from yardsticks import DATA, changed, recapture
 
@@ -33,20 +32,22 @@ def switched(new_map, captures, models, *streets):
         return changed(*exports, *streets) | {"recorded": [f"{day}: {model}" for day, model in recorded]}
 
 
-def main(work):
+def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cache", type=Path)
     parser.add_argument("--first", type=model_file, default="default")
     parser.add_argument("--then", type=model_file, default="fast")
-    parser.add_argument("--seed", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=100)
     arguments = parser.parse_args()
-    models = arguments.first, arguments.then
+    models, cache, seed = (arguments.first, arguments.then), arguments.cache, arguments.seed
+    cache.mkdir(exist_ok=True)
+    remember_segmentations(cache)
     with scratch_maps() as new_map:
-        again = recapture(REAL, work / "again", seed=arguments.seed + 1, shift=4)
+        again = recapture(REAL, cache / f"seed{seed + 1}_shift4", seed=seed + 1, shift=4)
         print("new light, 4 m:", json.dumps(switched(new_map, (REAL, again), models)), flush=True)
-        erased = recapture(REAL, work / "erased", seed=arguments.seed, erase=BUILT)
+        erased = recapture(REAL, cache / f"seed{seed}_erase", seed=seed, erase=BUILT)
         print("built:", json.dumps(switched(new_map, (erased, REAL), models, BUILT)))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+    main()

@@ -49,14 +49,15 @@ def _is_news(skeleton: Skeleton, explained: Bools, on_import: Bools, view: Compa
     seen_twice = stretches(skeleton, road & ~explained, sure & (before >= rules.sure), rules.overlooked_m)
 
     # These count what a neighbouring cell has just mapped, so that the rest of its street follows.
-    was_faint = road & (before < rules.present)
-    clear = sure & was_faint & (before < rules.doge.road_probability)
+    lacking = road & ((before < rules.present) | (~explained & ~np.isnan(before)))
+    clear = sure & lacking & (~explained | (before < rules.doge.road_probability))
     clear[clear] = view.has_context(xy[clear])
     looks_changed, stands_out = np.zeros((2, len(xy)))
     looks_changed[clear] = rules.alike - view.likeness.alike(xy[clear])
     stands_out[clear] = view.likeness.stands_out(xy[clear]) - rules.stands_out
     appeared = stretches(skeleton, road & (before <= rules.absent), clear, rules.stretch_m, looks_changed)
-    return first_seen | seen_twice | appeared | stretches(skeleton, was_faint, clear, rules.seen_stretch_m, stands_out)
+    # Here the pictures decide, so it holds even if the earlier model, perhaps another one, saw a trace of a road.
+    return first_seen | seen_twice | appeared | stretches(skeleton, lacking, clear, rules.seen_stretch_m, stands_out)
 
 
 def _usual(on_import: Floats, rules: Rules) -> float:

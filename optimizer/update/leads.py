@@ -22,8 +22,9 @@ def has_leads(mapped_xy: Floats, cold: Bools, view: Comparison, rules: Rules) ->
     unmapped = ~stamp(now.shape, mapped_xy / STEP, int(rules.doge.explained_m / STEP))
     xy = _points(sure & (unmapped | ~(before >= rules.doge.road_probability)))
     earlier = view.beside(view.before, xy, rules.beside_m)
-    overlooked = xy[sample(unmapped, xy / STEP, False) & ~(earlier < rules.sure)]
-    clear = xy[earlier < rules.doge.road_probability]
+    is_unmapped = sample(unmapped, xy / STEP, False)
+    overlooked = xy[is_unmapped & ~(earlier < rules.sure)]
+    clear = xy[is_unmapped | (earlier < rules.doge.road_probability)]
     changed = clear[view.likeness.alike(clear) < max(rules.alike, 1 - rules.stands_out)]
     return _shows(overlooked, rules.proposed_m * 0.75) or _shows(changed, rules.seen_stretch_m / 2)
 
