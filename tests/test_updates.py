@@ -12,6 +12,7 @@ from ground import (
     cells,
     changes,
     degrees,
+    draw,
     ingest,
     kinds,
     network,
@@ -20,6 +21,10 @@ from ground import (
     run,
 )
 
+from roadstream.optimizer.evidence import Capture, Evidence
+from roadstream.optimizer.grid import Grid
+from roadstream.optimizer.update import alignment
+from roadstream.optimizer.update.rules import Rules
 from roadstream.tileserver.ingest.cell_update import CellUpdater
 
 GROUND, CORNER = Ground(), Ground(corner=True)
@@ -180,3 +185,14 @@ def test_a_job_that_runs_twice_applies_once(store, tmp_path):
 def test_roads_end_where_the_imagery_does(store, tmp_path):
     ingest(store, GROUND.mask(tmp_path / "a.tif", GRID, box=(50, 50, 450, 450)))
     assert shapely.total_bounds(GROUND.lines(roads(store))) == pytest.approx([51, 51, 449, 449], abs=2.5)
+
+
+@pytest.mark.parametrize("across_m", [0, 6])
+def test_a_capture_never_slides_along_its_one_straight_road(across_m):
+    """The road is faint where it enters the picture, so sliding would fit it a little better."""
+    probability = draw([[(0, 250), (70, 250)], [(70, 250), (500, 250)]], level=[0.1, 0.95])
+    probability[:, :4] = np.nan
+    piece = Evidence(Capture(1), Grid(0, 500, 1, probability.shape), probability.astype("float32"))
+    stored = np.column_stack([along := np.arange(4, 440, alignment.SPACING_M), np.full(len(along), 250 + across_m)])
+    (moved,), (aligned,) = alignment.align([piece], stored, Rules())
+    assert aligned and (moved.grid.left, moved.grid.top) == pytest.approx((0, 500 + across_m), abs=1)

@@ -42,13 +42,13 @@ def _read(piece: Evidence, road_points: Floats, reach: int) -> Floats:
 
 def _best_shift(reading: Floats, shifts: Ints, default: Ints, rules: Rules) -> Ints | None:
     sums, counts = reading
-    if counts[rules.max_shift_m, rules.max_shift_m] * SPACING_M < rules.min_aligned_m:
+    if (length_m := counts[rules.max_shift_m, rules.max_shift_m] * SPACING_M) < rules.min_aligned_m:
         return None
-    fit = sums / counts.clip(1)
+    fit, noise = sums / counts.clip(1), rules.fit_noise / np.sqrt(length_m)
     # Roads are wide, so the peak is flat: smoothing finds its middle. Along a straight road, the least shift wins.
-    score = ndimage.gaussian_filter(fit, 1.0, mode="nearest") - 0.002 * norm(shifts - default)
+    score = ndimage.gaussian_filter(fit, 1.0, mode="nearest") - (0.002 + noise / 10) * norm(shifts - default)
     best = np.unravel_index(score.argmax(), score.shape)
     if fit[best] < rules.doge.road_probability:
         return None
     gain = score[best] - score[tuple(default[::-1] + rules.max_shift_m)]
-    return shifts[best] if gain > rules.min_shift_gain else default
+    return shifts[best] if gain > noise else default

@@ -12,7 +12,7 @@ class Rules:
     # Alignment
     max_shift_m: int = 15
     min_aligned_m: float = 400.0  # with less stored road in view, a shift would be a guess
-    min_shift_gain: float = 0.01  # of mean probability along the roads: smaller gains are noise
+    fit_noise: float = 2.0  # over the root of the roads' metres, the gain in mean probability that chance can give
 
     # A change needs a sure reading on both dates, along a stretch of road
     sure: float = 0.85
