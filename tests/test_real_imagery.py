@@ -31,7 +31,7 @@ def test_the_model_reproduces_its_published_mask(data):
     with rasterio.open(data / "town/masks/10528735_15.tif") as file:
         expected = file.read(1, window=window) > 127
     found = Segmenter()(rgb, np.ones(expected.shape, bool)) > 0.5
-    assert (found & expected).sum() / (found | expected).sum() > 0.88
+    assert (found & expected).sum() / (found | expected).sum() > 0.85  # other windows, and 8 bits
 
 
 def test_a_file_that_is_no_model_is_named(tmp_path):

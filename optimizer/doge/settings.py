@@ -53,6 +53,8 @@ class DogeSettings:
     crossing_m: float = 7.0  # two junctions within a road's width are one crossing
     collinear_degrees: float = 30.0
     refit_error_m: float = 1.0
+    hook_m: float = 11.0  # a shorter edge is mostly where thinning bent a road towards its junction,
+    hook_error_m: float = 2.0  # and may be smoothed away by this much
     max_length_m: float = 240.0  # 250 m on the ground, whatever Mercator's distortion within a cell
     min_width_m: float = 1.5
     spur_m: float = 8.0  # shorter dead ends are bulges of the mask

@@ -27,7 +27,7 @@ class Rules:
     # Additions
     misdrawn_m: float = 15.0  # evidence this near an imported line that has none of its own is that road
     proposed_m: float = 65.0  # the sure stretch that is worth a review, on an import's first capture
-    proposed_margin: float = 0.04  # there, sure is within this of the imported roads' median
+    proposed_margin: float = 0.03  # there, sure is within this of the imported roads' median
     overlooked_m: float = 150.0  # the stretch that adds a road which two captures show and the map lacks
     link_m: float = 60.0  # how far weaker evidence may carry a new street to the network
     short_link_m: float = 20.0  # and how far, if the street reaches the network without that

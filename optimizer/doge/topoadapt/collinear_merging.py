@@ -17,14 +17,15 @@ def merge_collinear_edges(draft: Draft, settings: DogeSettings) -> int:
     tangents, lengths = outward[:, :, 1] - outward[:, :, 0], bezier.lengths(curves)
     cosine = -(tangents[:, 0] * tangents[:, 1]).sum(1) / np.maximum(norm(tangents).prod(1), 1e-9)
     # A very short edge's tangent says little: the refit alone decides.
-    straight = (cosine > np.cos(np.radians(settings.collinear_degrees))) | (lengths.min(1) < settings.spur_m)
+    straight = (cosine > np.cos(np.radians(settings.collinear_degrees))) | (lengths.min(1) < settings.hook_m)
     wanted = straight & (draft.source[pairs] == NEW).all(1) & (lengths.sum(1) <= settings.max_length_m)
     if not wanted.any():
         return 0
     pairs, sides, lengths = pairs[wanted], sides[wanted], lengths[wanted]
     points = bezier.evaluate(outward[wanted], np.linspace(0, 1, 24))
     refits, errors = bezier.fit(bezier.resample(list(np.hstack([points[:, 0, ::-1], points[:, 1, 1:]]))))
-    good, merged = np.flatnonzero((errors <= settings.refit_error_m) & is_regular(refits, settings)), []
+    allowed_m = np.where(lengths.min(1) < settings.hook_m, settings.hook_error_m, settings.refit_error_m)
+    good, merged = np.flatnonzero((errors <= allowed_m) & is_regular(refits, settings)), []
     ends = draft.ends[pairs, 1 - sides]
     for index in good[np.argsort(errors[good], kind="stable")].tolist():
         if draft.alive[pairs[index]].all() and ends[index, 0] != ends[index, 1]:
