@@ -73,7 +73,7 @@ def _select(
     in_gap = stretches(candidates, is_guess, is_guess, rules.guess_m)
     is_gap = in_gap[candidates.links].any(1)
     gaps, shown = (Skeleton(candidates.xy, candidates.links[part]) for part in (is_gap, ~is_gap))
-    earned, links, guesses = [], [], list(gaps.chains)
+    earned, links, guesses = list[Ints](), list[Ints](), list(gaps.chains)
     for chain in shown.chains:
         if on_barrier[chain].mean() > 0.5:
             continue
