@@ -40,4 +40,4 @@ def events(
                 return
             yield ServerSentEvent(text or json.dumps({"id": id}), id=str(id), event=None if text else "reset")
 
-    return EventSourceResponse(stream(), sep="\n")
+    return EventSourceResponse(stream())

@@ -54,9 +54,9 @@ export async function* events(path, query, signal) {
   if (!response.ok) throw refusal(response.status);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = "", part; !(part = await reader.read()).done; ) {
-    const blocks = (rest + part.value).split("\n\n");
+    const blocks = (rest + part.value).split(/\r?\n\r?\n/);
     rest = blocks.pop();
     for (const block of blocks)
-      yield Object.fromEntries(block.split("\n").map((line) => line.match(/^([^:]*):? ?(.*)/s).slice(1)));
+      yield Object.fromEntries(block.split(/\r?\n/).map((line) => line.match(/^([^:]*):? ?(.*)/s).slice(1)));
   }
 }
