@@ -103,10 +103,6 @@ def seconds(action):
 
 def speed(work, model):
     out, larger = work / "roads.geojson", work / "larger"
-    rivals = lambda: baseline.main(out, *MASKS), lambda: ours(out, *MASKS, mask=True)
-    theirs, own = np.median([[seconds(rival) for rival in rivals] for _ in range(6)][1:], 0)
-    print(f"town masks: {own:.2f} s, {own / theirs:.2f} times the {theirs:.2f} s of skeleton.py")
-
     # Mirrored copies, so that roads run on across the seams.
     (town,), transform = rasterio.merge.merge(MASKS)
     larger.mkdir()
@@ -115,13 +111,18 @@ def speed(work, model):
         layout = {"crs": "EPSG:26986", "transform": place, "dtype": "uint8", "compress": "deflate", "tiled": True}
         with rasterio.open(larger / f"{row}{column}.tif", "w", "GTiff", *town.shape[::-1], 1, **layout) as file:
             file.write(town[:: (-1) ** row, :: (-1) ** column], 1)
-    tenfold = statistics.median(seconds(lambda: ours(out, larger, mask=True)) for _ in range(2))
-    print(f"ten times the area: {tenfold:.1f} s, {tenfold / own:.1f} times as long")
+    # First, since a child's peak memory starts from its parent's.
     for folder in (DATA / "town/masks", larger):
         command = [Path(sys.executable).with_name("roadstream"), "extract", folder, "--mask", "-o", out]
         child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         start, usage = time.perf_counter(), os.wait4(child.pid, 0)[2]
         print(f"the command on {folder.name}: {time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 2**20:.2f} GB")
+
+    rivals = lambda: baseline.main(out, *MASKS), lambda: ours(out, *MASKS, mask=True)
+    theirs, own = np.median([[seconds(rival) for rival in rivals] for _ in range(6)][1:], 0)
+    print(f"town masks: {own:.2f} s, {own / theirs:.2f} times the {theirs:.2f} s of skeleton.py")
+    tenfold = statistics.median(seconds(lambda: ours(out, larger, mask=True)) for _ in range(3))
+    print(f"ten times the area: {tenfold:.1f} s, {tenfold / own:.1f} times as long")
 
 
 def ablation(work, model):
