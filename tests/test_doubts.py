@@ -143,3 +143,22 @@ def test_a_survey_whose_roads_a_later_one_has_seen_is_not_reverted_from_under_it
 def test_a_demolition_that_one_capture_could_not_judge_is_caught_by_the_next(send, street):
     assert send(GRID, "2022-01-01", box=(190, 110, 320, 240)) == []
     assert kinds(send(GRID, "2023-01-01")) == {("doubted", "absent")}
+
+
+def test_a_street_that_is_seen_again_keeps_its_stretch_under_trees(store, send):
+    parts = [[(250, 100), (250, 160)], [(250, 160), (250, 195)], [(250, 195), (250, 250)]]
+    sides = [[(250, 160), (190, 160)], [(250, 195), (310, 195)]]  # they make the hidden stretch a road of its own
+    send([*GRID, *parts, *sides], "2020-01-01")
+    before = degrees(roads(store))
+    assert kinds(send(GRID, "2021-01-01")) == {("doubted", "absent")}
+    assert kinds(send([*GRID, parts[0], parts[2], *sides], "2022-01-01")) == {("confirmed", "seen")}
+    assert degrees(having(roads(store), status="present")) == before
+
+
+@pytest.mark.parametrize(("is_back", "kind"), [(True, "confirmed"), (False, "removed")])
+def test_a_doubt_close_beside_another_road_is_settled_too(store, send, is_back, kind):
+    lane = [(150, 259.7), (350, 259.7)]
+    send([*GRID, lane], "2020-01-01")
+    assert having(send(GRID, "2021-01-01"), kind="doubted")
+    assert having(send([*GRID, *[lane] * is_back], "2022-01-01"), kind=kind)
+    assert not having(roads(store), status="doubtful")

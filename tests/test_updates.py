@@ -22,9 +22,11 @@ from ground import (
 )
 
 from roadstream.optimizer.evidence import Capture, Evidence
-from roadstream.optimizer.grid import Grid
+from roadstream.optimizer.grid import Bounds, Grid
 from roadstream.optimizer.update import alignment
 from roadstream.optimizer.update.rules import Rules
+from roadstream.optimizer.update.surroundings import Surroundings
+from roadstream.optimizer.update.warm_start import update
 from roadstream.tileserver.ingest.cell_update import CellUpdater
 
 GROUND, CORNER = Ground(), Ground(corner=True)
@@ -196,3 +198,27 @@ def test_a_capture_never_slides_along_its_one_straight_road(across_m):
     stored = np.column_stack([along := np.arange(4, 440, alignment.SPACING_M), np.full(len(along), 250 + across_m)])
     (moved,), (aligned,) = alignment.align([piece], stored, Rules())
     assert aligned and (moved.grid.left, moved.grid.top) == pytest.approx((0, 500 + across_m), abs=1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_glance_that_skips_tracing_misses_no_addition(seed, monkeypatch):
+    """Streets of lengths and strengths on both sides of the thresholds, new or overlooked."""
+    rng, grid, cell = np.random.default_rng(seed), Grid(0, 500, 1, (500, 500)), Bounds(0, 0, 500, 500)
+
+    def capture(number, lines, level=0.95):
+        return Evidence(Capture(number), grid, draw(lines, level=level, seed=number).astype("float32"))
+
+    def additions():
+        return len(update(Surroundings(stored, [earlier]), [later], grid, cell, Rules()).revision.changes)
+
+    stored, counts = update(Surroundings(), [capture(1, GRID)], grid, cell, Rules()).revision.roads, []
+    for _ in range(8):
+        x, length = rng.uniform(130, 200), rng.choice([30, 50, 70, 170])
+        lines = [*GRID, [(x, 250), (x + 0.9 * length, 250 + 0.44 * length)]]
+        earlier = capture(1, lines, [0.95] * 5 + [rng.choice([0, 0, 0.2, 0.95])])
+        later = capture(2, lines, [0.95] * 5 + [rng.choice([0.8, 0.87, 0.95])])
+        counts.append(additions())
+        with monkeypatch.context() as patch:
+            patch.setattr("roadstream.optimizer.update.additions.has_leads", lambda *_: True)
+            assert additions() == counts[-1]
+    assert 0 in counts and any(counts)

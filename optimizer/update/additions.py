@@ -12,6 +12,7 @@ from .comparison import Comparison
 from .leads import has_leads
 from .rules import Rules
 from .stretches import stretches
+from .windows import highest_near
 
 CROSSING_M = 25.0  # a road may cross a barrier, but not follow it further than this
 
@@ -41,7 +42,7 @@ def find_additions(
 def _is_news(skeleton: Skeleton, explained: Bools, on_import: Bools, view: Comparison, rules: Rules) -> Bools:
     """The points on a stretch that is surely road now, and that the map has a reason to lack."""
     xy = skeleton.xy
-    now, before = sample(view.now, xy, np.nan), view.beside(view.before, xy, rules.beside_m)
+    now, before = sample(view.now, xy, np.nan), highest_near(view.before, xy, rules.beside_m)
     road, sure = now > rules.doge.road_probability, now >= rules.sure
     first_seen = stretches(
         skeleton, road & np.isnan(before) & ~on_import, now >= _usual(now[on_import], rules), rules.proposed_m

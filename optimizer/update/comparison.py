@@ -14,7 +14,6 @@ from ..grid import Grid
 from ..width import measure_widths
 from .likeness import Likeness
 from .rules import Rules
-from .windows import highest_near
 
 CONTEXT_M = 12
 
@@ -50,26 +49,19 @@ class Comparison:
     def ever(self) -> Floats:
         return highest(self._earlier, self._grid)
 
-    @staticmethod
-    def beside(image: Floats, xy_px: Floats, within_m: int) -> Floats:
-        """The highest value near each point, or NaN where the point itself could not be seen."""
-        return highest_near(image, xy_px, within_m)
-
-    @staticmethod
-    def near_unseen(image: Floats, xy_px: Floats, within_m: float) -> Bools:
-        return np.isnan(sample(image, circle(xy_px, within_m), np.nan)).any(1)
-
     def has_context(self, xy_px: Floats) -> Bools:
         """Whether both captures show the ground around each point. Without that, the model's word is not sure."""
-        return ~(self.near_unseen(self.now, xy_px, CONTEXT_M) | self.near_unseen(self.before, xy_px, CONTEXT_M))
+        around = circle(xy_px, CONTEXT_M)
+        return ~np.isnan(sample(self.now, around, np.nan) + sample(self.before, around, np.nan)).any(1)
 
     def widths_m(self, curves: Floats) -> Floats:
         """Of (E, 4, 2) roads, from the new imagery. NaN where it does not show them."""
+        if not len(curves) or self._shown[0].rgb is None:
+            return np.full(len(curves), np.nan)
         rgb = np.zeros((3, *self._grid.shape), "float32")
         for piece in self._shown:
             part, place = piece.part(*piece.grid.slices(self._grid.bounds)), self._grid.slices(piece.grid.bounds)
-            if part.rgb is None:
-                return np.full(len(curves), np.nan)
+            assert part.rgb is not None
             np.copyto(rgb[:, *place], part.rgb, where=self.seen[place] & ~np.isnan(part.probability))
         return measure_widths(rgb, curves)
 
@@ -79,15 +71,18 @@ class Comparison:
         if (owners < 0).all():
             pixels = np.argwhere(self._owner >= 0)[::7]
             owners = self._owner[tuple(pixels[KDTree(pixels).query(xy_px[:1, ::-1])[1]].T)]
-        return int(np.bincount(owners[owners >= 0]).argmax())
+        return int(self._commonest(owners))
 
     def capture_at(self, xy_px: Floats) -> int:
         return self._shown[self.piece_at(xy_px)].capture.id
 
     def captures_along(self, xy_px: Floats) -> list[int]:
         """`capture_at` for each of (E, P, 2) lines, which the new evidence must show some of."""
-        shares = (sample(self._owner, xy_px, -1)[..., None] == np.arange(len(self._shown))).sum(1)
-        return [self._shown[index].capture.id for index in shares.argmax(1)]
+        return [self._shown[index].capture.id for index in self._commonest(sample(self._owner, xy_px, -1))]
 
     def date_at(self, xy_px: Floats) -> date | None:
         return self._shown[self.piece_at(xy_px)].capture.captured
+
+    def _commonest(self, owners: Ints) -> Ints:
+        """Along the last axis."""
+        return (owners[..., None] == np.arange(len(self._shown))).sum(-2).argmax(-1)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from .. import bezier
-from ..arrays import Bools, Ints, sample
+from ..arrays import Bools, sample
 from ..doge.skeleton import Skeleton
 from ..graph import graph_of
 from ..grid import Grid
@@ -18,6 +18,7 @@ from ..revision import Kind, Origin, Road, Status
 from .comparison import Comparison
 from .rules import Rules
 from .stretches import stretches
+from .windows import highest_near
 
 SPACING_M = 2.0
 SHARED_M = 10.0  # this near a junction, the evidence is the other road's
@@ -38,10 +39,11 @@ class _Readings:
         imported = np.array([road.origin == Origin.IMPORT for road in roads], bool)[self.road]
         self.now = np.empty(len(self.xy))
         for points, within_m in ((imported, rules.beside_m), (~imported, 2)):
-            self.now[points] = view.beside(view.now, self.xy[points], within_m)
+            self.now[points] = highest_near(view.now, self.xy[points], within_m)
         self.present, self.faded = self.now >= rules.present, self.now < rules.present
         # Cloud that no test caught still flattens the picture.
         self.absent = self.faded & ~view.likeness.flattened(self.xy)
+        self.gone = self.absent & (self.now <= rules.gone)
 
     def of(self, index: int) -> slice:
         return slice(*np.searchsorted(self.road, [index, index + 1]))
@@ -51,8 +53,8 @@ def doubt(edit: Edit, judged: Callable[[Road], bool], grid: Grid, view: Comparis
     """Doubt the stretches that have vanished. Returns the nodes of the proposals that were withdrawn."""
     roads = list(edit.roads.values())
     at = _Readings(roads, grid, view, rules)
-    gone = at.absent & (at.now <= rules.gone)
-    gone[gone] = view.has_context(at.xy[gone]) & (view.beside(view.before, at.xy[gone], 2) > rules.gone)
+    gone = at.gone.copy()
+    gone[gone] = view.has_context(at.xy[gone]) & (highest_near(view.before, at.xy[gone], 2) > rules.gone)
     # A road that is really gone changes the picture too.
     looks_changed = np.zeros(len(at.xy))
     looks_changed[gone] = rules.alike - view.likeness.alike(at.xy[gone])
@@ -60,7 +62,7 @@ def doubt(edit: Edit, judged: Callable[[Road], bool], grid: Grid, view: Comparis
         return set()  # the usual case, which needs no look at older captures
     gone &= sample(view.ever, at.xy, np.nan) >= rules.sure
     # The doubt takes in what was always faint, but nothing that no capture ever showed.
-    faded = at.faded & (view.beside(view.ever, at.xy, rules.beside_m) > rules.absent)
+    faded = at.faded & (highest_near(view.ever, at.xy, rules.beside_m) > rules.absent)
     vanished = stretches(at.points, faded, gone, rules.stretch_m, looks_changed)
     doubted, bereft = [], set[int]()
     for index in np.unique(at.road[vanished]).tolist():
@@ -110,16 +112,21 @@ def settle(
     at = _Readings(doubtful, grid, view, rules)
     others = [road for road in edit.roads.values() if road.status != Status.DOUBTFUL]
     others_xy = bezier.points_along(graph_of(others)[0].transformed(grid.to_px).curves, SPACING_M)[0]
-    own, street = KDTree(others_xy).query(at.xy)[0] > SHARED_M, at.points.components()
+    own, streets = KDTree(others_xy).query(at.xy)[0] > SHARED_M, at.points.components()
+    still_gone = stretches(at.points, at.faded, at.gone, rules.stretch_m)
     bereft: set[int] = set()
     for index, road in enumerate(doubtful):
-        points = _own_points(index, at.road, own, street)
+        whole = at.road == index
+        street = _speaking(streets == streets[whole][0], own)
+        points = whole & own if (whole & own).sum() * SPACING_M >= SHORTEST_M else street
         if road.locked or not judged(road) or not points.any():
             continue
         capture, day = view.capture_at(at.xy[points]), view.date_at(at.xy[points])
         if capture == road.doubted_by:
             continue
-        if at.present[points].mean() >= rules.settling_share:
+        # A stretch too short to raise a doubt, such as one under trees, comes back with its street.
+        may_follow = not still_gone[points].any() and not np.isnan(at.now[points]).any()
+        if max(at.present[points].mean(), at.present[street].mean() * may_follow) >= rules.settling_share:
             support = round(float(np.nanmean(at.now[points])), 2) if road.origin == Origin.IMAGERY else 1.0
             edit.put(
                 replace(road, status=Status.PRESENT, confidence=support, doubted_by=None),
@@ -135,7 +142,6 @@ def settle(
     return bereft
 
 
-def _own_points(index: int, road: Ints, own: Bools, street: Ints) -> Bools:
-    """The points that speak for one road: its own, or if it is too short to have any, its street's."""
-    points = own & (road == index)
-    return points if points.sum() * SPACING_M >= SHORTEST_M else own & (street == street[road == index][0])
+def _speaking(street: Bools, own: Bools) -> Bools:
+    """The points that speak for a street: its own or, if it runs alongside another road, all. A mere stub has none."""
+    return street if not (street & own).any() and street.sum() * SPACING_M > 2 * SHARED_M else street & own

@@ -6,7 +6,7 @@ from ..arrays import Bools, Floats, sample
 from ..doge.raster import stamp
 from .comparison import Comparison
 from .rules import Rules
-from .windows import box_sums
+from .windows import box_sums, highest_near
 
 STEP, BLOCK_M = 2, 32  # every second pixel is read, and they are counted in windows of three blocks a side
 SURE_WIDTH_M = 3.0  # at least this much of a road's width is read as surely as its middle
@@ -21,7 +21,7 @@ def has_leads(mapped_xy: Floats, cold: Bools, view: Comparison, rules: Rules) ->
     sure = now >= rules.sure
     unmapped = ~stamp(now.shape, mapped_xy / STEP, int(rules.doge.explained_m / STEP))
     xy = _points(sure & (unmapped | ~(before >= rules.doge.road_probability)))
-    earlier = view.beside(view.before, xy, rules.beside_m)
+    earlier = highest_near(view.before, xy, rules.beside_m)
     is_unmapped = sample(unmapped, xy / STEP, False)
     overlooked = xy[is_unmapped & ~(earlier < rules.sure)]
     clear = xy[is_unmapped | (earlier < rules.doge.road_probability)]
