@@ -95,19 +95,19 @@ class Composite(NamedTuple):
 
 def composite(evidence: Sequence[Evidence], grid: Grid) -> Composite:
     probability, picture = np.full((2, *grid.shape), np.nan, "float32")
-    owner, painted = np.full(grid.shape, -1, np.min_scalar_type(-1 - len(evidence))), list[Capture]()
+    owner = np.full(grid.shape, -1, np.min_scalar_type(-1 - len(evidence)))
     for index, place, part in _placed(evidence, grid):
         piece = evidence[index]
         values = _resampled(piece.probability, piece.grid, part)
         wins = ~np.isnan(values)
-        if not all(piece.capture.outranks(other) or piece.capture == other for other in painted):
-            wins &= np.array([piece.capture.outranks(other.capture) for other in evidence] + [True])[owner[place]]
+        stays = [other.capture.id < piece.capture.id and other.capture.outranks(piece.capture) for other in evidence]
+        if any(stays):
+            wins &= ~np.array([*stays, False])[owner[place]]
         where = bool(wins.all()) or wins
         np.copyto(probability[place], values, where=where)
         grey = np.nan if piece.picture is None else _resampled(piece.picture, piece.grid, part)
         np.copyto(picture[place], grey, where=where)
         np.copyto(owner[place], index, where=where)
-        painted.append(piece.capture)
     return Composite(probability, picture, owner)
 
 
