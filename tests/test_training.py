@@ -34,6 +34,7 @@ STEPS = 7
 @pytest.fixture(autouse=True)
 def small_runs(monkeypatch):
     torch.manual_seed(0)
+    monkeypatch.setattr(adaptation, "CPU_VIEWS", 2)
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=itertools.count().__next__))
     monkeypatch.setattr(run, "recipe_for", lambda *_: loop.Recipe(STEPS, 1e-3, 448**2, (448,), augmentation=0))
 
@@ -64,7 +65,7 @@ def striped(rows, side=200):
     return Example("stripes", rgb, np.ones(lines.shape, bool), distance_to(lines))
 
 
-def test_labels_teach_the_model_and_the_report_shows_it(odd, capsys):
+def test_labels_teach_the_model_and_it_can_teach_another(odd, capsys):
     before, after = trained(odd, capsys, labels=odd / "labels")
     assert after > max(before + 10, 60)
     assert (
@@ -72,6 +73,9 @@ def test_labels_teach_the_model_and_the_report_shows_it(odd, capsys):
     )
     assert (odd / "model.html").read_text().count("data:image/jpeg") == 3
     assert not (odd / "model.checkpoint").exists()
+
+    before, after = trained(odd, capsys, teacher=str((odd / "model").rename(odd / "teacher")))
+    assert after > max(before + 10, 60)
 
 
 def test_centrelines_teach_the_model(odd, capsys):
@@ -101,12 +105,6 @@ def test_an_untrained_model_learns_from_rasters_and_not_from_itself(odd, monkeyp
         train([str(odd / "imagery")], odd / "model", model="untrained")
 
 
-def test_a_teacher_teaches_without_labels(odd, capsys):
-    trained(odd, capsys, labels=odd / "labels")
-    before, after = trained(odd, capsys, teacher=str((odd / "model").rename(odd / "teacher")))
-    assert after > max(before + 10, 60)
-
-
 def test_self_training_takes_its_lessons_from_the_model(data):
     with rasterio.open(data / "town/imagery/10678735_15.tif") as image:
         rgb = image.read(window=((300, 684), (300, 684)))
@@ -119,10 +117,9 @@ def test_self_training_takes_its_lessons_from_the_model(data):
     assert held.seen.shape == (384, 64)
 
 
-def test_a_worse_model_is_not_promoted(odd, capsys, monkeypatch):
-    trained(odd, capsys, labels=odd / "labels")
-    good = (odd / "model").read_bytes()
-    monkeypatch.setattr(run, "recipe_for", lambda *_: loop.Recipe(2, 10.0, 448**2, (448,)))
+def test_a_worse_model_is_not_promoted(odd, monkeypatch):
+    (odd / "model").write_bytes(good := model_file("fast").read_bytes())
+    monkeypatch.setattr(run, "recipe_for", lambda *_: loop.Recipe(2, 1e6, 448**2, (448,)))
     with pytest.raises(Refused, match="validates no better"):
         train([str(odd / "imagery")], odd / "model", odd / "labels", model=str(odd / "model"), device="cpu")
     assert (odd / "model").read_bytes() == good
