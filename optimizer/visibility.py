@@ -18,7 +18,9 @@ def obscured(rgb: Floats, seen: Bools) -> Bools:
     """The (H, W) pixels under cloud or its shadow, from (3, H, W) RGB in [0, 1] at 1 m per pixel."""
     height, width = seen.shape
     rgb = rgb[:, : height - height % BLOCK, : width - width % BLOCK]
-    blocks = rgb.reshape(3, height // BLOCK, BLOCK, width // BLOCK, BLOCK).mean((2, 4))
+    # NumPy sums over a short last axis ten times as slowly as it adds slices.
+    rows = rgb.reshape(3, height // BLOCK, BLOCK, rgb.shape[2]).sum(2)
+    blocks = np.sum([rows[..., start::BLOCK] for start in range(BLOCK)], 0) / BLOCK**2
     darkest, tint, grey = blocks.min(0), np.ptp(blocks, axis=0), blocks.mean(0)
     # Only fine detail counts as texture, since real clouds billow.
     detail = grey - ndimage.gaussian_filter(grey, 1.0)
