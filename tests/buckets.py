@@ -1,4 +1,4 @@
-"""A real S3 server on this machine: SeaweedFS, from conda-forge. Import both fixtures into a test module."""
+"""A real S3 server on this machine: SeaweedFS, from conda-forge."""
 
 import json
 import socket
@@ -47,6 +47,7 @@ def free_ports(count):
 
 @pytest.fixture(scope="session")
 def seaweed(tmp_path_factory):
+    """Shared by all modules, since it takes no object in its first 15 s."""
     with running_seaweed(tmp_path_factory.mktemp("seaweed")) as addresses:
         yield addresses
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import psycopg
 import pytest
+from buckets import bucket, seaweed  # noqa: F401
 from psycopg.conninfo import make_conninfo
 
 from roadstream import migrations

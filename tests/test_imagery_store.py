@@ -5,7 +5,6 @@ import os
 import time
 
 import pytest
-from buckets import bucket, seaweed  # noqa: F401
 from conftest import TOKEN
 from ground import GRID, STREET, Ground, assert_matches, roads, run
 from tiling import with_settings
@@ -34,13 +33,13 @@ def kept(store):
 
 
 @pytest.fixture
-def in_bucket(bucket, monkeypatch, store):  # noqa: F811
+def in_bucket(bucket, monkeypatch, store):
     for name, value in bucket.env.items():
         monkeypatch.setenv(name, value)
     return changed(store, imagery_store=f"{bucket.url}/maps/town")
 
 
-def test_machines_with_their_own_homes_share_a_bucket(bucket, in_bucket, new_store, serve, tmp_path, monkeypatch):  # noqa: F811
+def test_machines_with_their_own_homes_share_a_bucket(bucket, in_bucket, new_store, serve, tmp_path, monkeypatch):
     bucket.objects.put("maps/town/notes.txt", b"not ours")
     reply, name = send(serve(in_bucket.settings), tmp_path / "a.tif", GRID)
     assert kept(in_bucket) == {name}

@@ -8,6 +8,7 @@ import re
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import osmium
@@ -77,7 +78,8 @@ def test_each_role_does_its_part_and_is_named_in_the_history(web, store, keys, t
 
 def test_tokens_are_stored_hashed_and_revoked_at_once(serve, store, tmp_path):
     cli = CommandLine(tmp_path, home=store.settings.home, database_url=store.conninfo)
-    web = serve(with_settings(store, token=None))
+    at_home = replace(store, settings=with_settings(store, token=None))
+    web = serve(at_home.settings)
 
     def role_of(token):
         return web.get("/imagery/access", headers=bearer(token)).json()["role"]
@@ -91,7 +93,7 @@ def test_tokens_are_stored_hashed_and_revoked_at_once(serve, store, tmp_path):
     with pytest.raises(Refused, match="already"):
         access.issue(store, "ann's", Role.WRITE)
     cli("token", "revoke", "ann's")
-    cli("token", "revoke", "owner")
+    access.revoke(at_home, "owner")
     assert (role_of(owners), role_of(anns)) == (None, None)
     assert (role_of(cli("token").stdout.strip()), role_of(owners)) == ("write", None)
 

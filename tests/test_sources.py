@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import rasterio.shutil
 import shapely
-from buckets import KEY, SECRET, bucket, new_bucket, seaweed  # noqa: F401
+from buckets import KEY, SECRET, new_bucket
 from ground import GRID, STREET, Ground, assert_matches, draw, eventually, roads, run
 from released import as_released
 from servers import CUT, HANG_UP, Reply, as_file, as_json, busy, passing_on, serving
@@ -30,7 +30,8 @@ from roadstream.tileserver.sources.polling import polling
 from roadstream.tileserver.store import open_store
 
 GROUND = Ground()
-FAULTS = (busy(1), Reply(500), CUT, HANG_UP)
+PAUSE_S = 0.3  # far more than the first pause between attempts
+FAULTS = (busy(PAUSE_S), Reply(500), CUT, HANG_UP)
 
 
 @pytest.fixture(autouse=True)
@@ -229,7 +230,7 @@ def test_a_tile_service_through_faults_and_changes(store, monkeypatch):
         server.fail("67358/43200", *FAULTS)
         report = look(store)
         assert (report.taken, report.problems, server.faults_left) == (2, [], 0)
-        assert paused(server.asked("67358/43200")) >= 1
+        assert paused(server.asked("67358/43200")) >= PAUSE_S
         assert run(store, *report.jobs).changesets
         grid = Grid(*Bounds.of_tile(17, 67358, 43200)[::3], 2 * HALF_WORLD / 2**25, (512, 768))
         lines = (grid.to_px(to_mercator(np.array(road["geometry"]["coordinates"]))) for road in roads(store))
@@ -310,7 +311,7 @@ def test_a_stac_search_through_faults_and_changes(store, tmp_path, method):
         report = look(store)
         assert (report.taken, server.faults_left) == (2, 0)
         assert report.problems == ["coarse: 10 m per pixel is too coarse; roads need 5 m"]
-        assert paused(server.asked("/search")) >= 1
+        assert paused(server.asked("/search")) >= PAUSE_S
         assert server.asked("new.tif")[-1].headers["range"] != "bytes=0-"
         assert [run(store, job).notes for job in report.jobs] == [
             [f"Captured {day}, from the STAC item's datetime."] for day in ("2021-06-01", "2025-06-01")
@@ -366,7 +367,7 @@ def test_a_secret_reaches_only_its_own_server_and_is_neither_stored_nor_logged(s
 
 
 @pytest.fixture
-def credentials(bucket, monkeypatch):  # noqa: F811
+def credentials(bucket, monkeypatch):
     for name, value in bucket.env.items():
         monkeypatch.setenv(name, value)
     return bucket
@@ -394,7 +395,7 @@ def test_a_bucket_through_faults_and_changes(store, credentials, tmp_path):
         server.fail(".tif", *FAULTS)
         report = look(store)
         assert (report.taken, report.problems, server.faults_left) == (1, [], 0)
-        assert paused(server.asked(".tif")) >= 1
+        assert paused(server.asked(".tif")) >= PAUSE_S
         run(store, *report.jobs)
         assert_matches(GROUND.lines(roads(store)), GRID)
         assert look(store).jobs == []
@@ -403,7 +404,7 @@ def test_a_bucket_through_faults_and_changes(store, credentials, tmp_path):
     assert_matches(GROUND.lines(roads(store)), [*GRID, STREET])
 
 
-def test_a_public_buckets_side_cars_and_tiles_are_read(store, credentials, seaweed, tmp_path):  # noqa: F811
+def test_a_public_buckets_side_cars_and_tiles_are_read(store, credentials, seaweed, tmp_path):
     public = new_bucket(seaweed, "public")
     pixels = (draw(GRID, (0, 0, 512, 512)) * 255).astype("uint8")
     public.objects.put("a.png", cut_up(pixels, 0, 0, 0, side=512)[0, 0, 0])

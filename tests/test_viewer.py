@@ -27,6 +27,7 @@ from ground import (
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from proxy import reverse_proxy
+from tiling import with_settings
 
 from roadstream.db.filters import Filters
 from roadstream.db.tokens import Role
@@ -39,6 +40,8 @@ ROAD, ADDED, PROPOSED, HANDLE = (255, 216, 77), (61, 245, 143), (89, 199, 255), 
 BACKGROUND, LIKELY_ROAD = (18, 22, 28), (245, 217, 147)
 MARKUP = "<img src=x onerror=alert(1)> & co"
 GROUND = Ground()
+# An emulated GPU for WebGL, but not for the rest of the page, which is quicker without.
+SOFTWARE = ["--enable-unsafe-swiftshader", "--disable-gpu-compositing", "--disable-gpu-rasterization"]
 expect.set_options(timeout=60_000)
 
 
@@ -48,7 +51,16 @@ def browser():
     if not chromium and not os.environ.get("CI"):
         pytest.skip("Chromium is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--enable-unsafe-swiftshader"])
+        yield playwright.chromium.launch(executable_path=chromium, args=SOFTWARE)
+
+
+@pytest.fixture(scope="module")
+def window(browser):
+    """A window costs more than a second, and a tab keeps nothing that the next could see."""
+    with browser.new_context(viewport={"width": 1000, "height": 640}, reduced_motion="reduce") as context:
+        context.set_default_timeout(60_000)
+        context.new_page()  # keeps it open
+        yield context
 
 
 @pytest.fixture
@@ -57,11 +69,9 @@ def problems():
 
 
 @pytest.fixture
-def page(browser, problems, web):
+def page(window, problems, web):
     """It closes before the server does."""
-    with browser.new_context(viewport={"width": 1000, "height": 640}, base_url=str(web.base_url)) as context:
-        context.set_default_timeout(60_000)
-        page = context.new_page()
+    with window.new_page() as page:
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(error.stack))
         page.on("request", lambda r: r.url.startswith(("http://127.0.0.1", "blob:", "data:")) or problems.append(r.url))
@@ -91,12 +101,19 @@ def picture(page, selector="#map"):
     return np.array(Image.open(io.BytesIO(shot)).convert("RGB"), int)[45:-45]
 
 
+def wait_for_tiles(page):
+    """Screenshots of a map that is still loading would only slow it down."""
+    page.wait_for_function("() => window.map?.loaded?.()", polling=50)
+
+
 def pixels_of(page, colour, selector="#map"):
+    wait_for_tiles(page)
     return int((abs(picture(page, selector) - colour).max(-1) < 25).sum())
 
 
 def screen(page, lonlat):
     expect(page.locator("#state")).to_contain_text("Live")
+    wait_for_tiles(page)
     point, box = page.evaluate("at => map.project(at)", list(lonlat)), page.locator("#map").bounding_box()
     return box["x"] + point["x"], box["y"] + point["y"]
 
@@ -124,8 +141,8 @@ def drop(page, path):
     page.dispatch_event("#drop", "drop", files)
 
 
-def test_an_empty_map_fills_and_changes_without_a_reload(page, store, tmp_path):
-    page.goto("/")
+def test_an_empty_map_fills_and_changes_without_a_reload(page, web, store, tmp_path):
+    page.goto(str(web.base_url))
     expect(page.locator("#empty")).to_contain_text("The map is empty")
     expect(page.locator("#state")).to_have_text("Live · changeset 0")
     ingest(store, GROUND.mask(tmp_path / "a.tif", GRID))
@@ -160,15 +177,15 @@ def test_it_catches_up_after_the_server_restarts(page, problems, store, tmp_path
     problems[:] = [problem for problem in problems if "ERR_CONNECTION_REFUSED" not in problem]
 
 
-def test_stored_imagery_shows_only_with_the_token(page, store, tmp_path):
+def test_stored_imagery_shows_only_with_the_token(page, web, store, tmp_path):
     purple = (120, 60, 160)
     load(store, save_geojson(tmp_path / "a.geojson", GROUND, DRAWN))
     queue(store, GROUND.write(tmp_path / "b.tif", np.tile(np.uint8(purple)[:, None, None], (1, 500, 500))), mask=False)
-    page.goto("/#token=wrong☃")
+    page.goto(f"{web.base_url}#token=wrong☃")
     expect(page.locator("#unlock")).to_be_visible()
     eventually(lambda: pixels_of(page, ROAD) > 1000)
     assert pixels_of(page, purple) == 0
-    page.goto(f"/#token={TOKEN}")
+    page.goto(f"{web.base_url}#token={TOKEN}")
     eventually(lambda: pixels_of(page, purple) > 50_000 and pixels_of(page, ROAD) > 1000)
     assert TOKEN not in page.url
     page.reload()
@@ -178,8 +195,8 @@ def test_stored_imagery_shows_only_with_the_token(page, store, tmp_path):
     eventually(lambda: pixels_of(page, purple) == pixels_of(page, ROAD) == 0)
 
 
-def test_the_slider_goes_back_in_time_and_the_list_follows_the_view(page, updated):
-    page.goto("/")
+def test_the_slider_goes_back_in_time_and_the_list_follows_the_view(page, web, updated):
+    page.goto(str(web.base_url))
     expect(page.locator(".survey strong")).to_have_text([MARKUP, "first"])
     street, old_road = GROUND.lonlat(*STREET[1]), GROUND.lonlat(100, 300)
     eventually(lambda: shows(page, ADDED, street))
@@ -202,13 +219,13 @@ def test_the_slider_goes_back_in_time_and_the_list_follows_the_view(page, update
     expect(page.locator(".survey")).to_have_count(2)
 
 
-def test_a_change_shows_before_and_after_with_its_evidence_and_a_link_keeps_it(page, updated):
+def test_a_change_shows_before_and_after_with_its_evidence_and_a_link_keeps_it(page, web, updated):
     def is_compared():
         expect(page.locator("#compare h2")).to_contain_text("added new road")
         expect(page.locator("#before figcaption")).to_contain_text("2024-05-01")
         expect(page.locator("#after figcaption")).to_contain_text("2025-05-01")
 
-    page.goto(f"/#token={TOKEN}")
+    page.goto(f"{web.base_url}#token={TOKEN}")
     page.locator(".survey").first.get_by_role("button", name="After").click()
     eventually(lambda: shows(page, ADDED, GROUND.lonlat(*STREET[1])))
     page.mouse.click(*screen(page, GROUND.lonlat(*STREET[1])))
@@ -245,12 +262,12 @@ def test_a_change_shows_before_and_after_with_its_evidence_and_a_link_keeps_it(p
     eventually(lambda: pixels_of(page, LIKELY_ROAD) > 1000)
 
 
-def test_keys_confirm_reject_undo_and_move_on(page, store, proposals):
+def test_keys_confirm_reject_undo_and_move_on(page, web, store, proposals):
     def statuses():
         known = {road["id"]: road["properties"]["status"] for road in roads(store)}
         return [known.get(id) for id in proposals]
 
-    page.goto("/")
+    page.goto(str(web.base_url))
     expect(page.locator("#waiting")).to_have_text("3")
     page.keyboard.press("j")
     deciding_on(page, proposals[0])
@@ -290,7 +307,7 @@ def test_keys_confirm_reject_undo_and_move_on(page, store, proposals):
 
 
 def test_a_road_shows_its_history_and_its_handles(page, web, proposals):
-    page.goto("/#survey=")
+    page.goto(f"{web.base_url}#survey=")
     eventually(lambda: shows(page, PROPOSED, GROUND.lonlat(180, 330)))
     page.mouse.click(*screen(page, GROUND.lonlat(140, 250)))
     expect(page.locator("#road-name")).to_have_text(MARKUP)
@@ -306,7 +323,7 @@ def test_a_road_shows_its_history_and_its_handles(page, web, proposals):
 
 
 def test_a_dropped_file_is_ingested_with_its_date_and_progress(page, problems, web, store, tmp_path):
-    page.goto(f"/#token={TOKEN}")
+    page.goto(f"{web.base_url}#token={TOKEN}")
     expect(page.locator("#state")).to_contain_text("Live")
     drop(page, GROUND.mask(tmp_path / "<b>a.tif", GRID))
     page.get_by_label("Captured on").fill("2025-06-07")
@@ -339,7 +356,7 @@ def test_a_private_map_opens_for_a_token_and_each_role_does_its_part(page, probl
         page.locator("#token").press("Enter")
 
     tokens = {role: access.issue(store, f"{role} {MARKUP}", role) for role in Role}
-    page.goto(str(serve(store.settings.model_copy(update={"private_reads": True, "max_upload_mb": 1})).base_url))
+    page.goto(str(serve(with_settings(store, private_reads=True, max_upload_mb=1)).base_url))
     expect(page.locator("#sign-in")).to_contain_text("This map needs a token")
     sign_in("read")
     eventually(lambda: shows(page, ROAD, GROUND.lonlat(30, 250)))
@@ -373,14 +390,14 @@ def test_a_private_map_opens_for_a_token_and_each_role_does_its_part(page, probl
     page.close()  # before its server does
 
 
-def test_at_a_phones_width(page, store, proposals):
+def test_at_a_phones_width(page, web, store, proposals):
     def fits(*selectors):
         for selector in selectors:
             expect(page.locator(selector).first).to_be_in_viewport(ratio=0.99)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
     page.set_viewport_size({"width": 360, "height": 700})
-    page.goto(f"/#token={TOKEN}")
+    page.goto(f"{web.base_url}#token={TOKEN}")
     eventually(lambda: shows(page, ROAD, GROUND.lonlat(30, 250)) and shows(page, ROAD, GROUND.lonlat(470, 250)))
     fits("#layers", "#time", "#tab-review", ".change")
     page.locator(".change").first.click()
@@ -392,7 +409,7 @@ def test_at_a_phones_width(page, store, proposals):
 
 
 def test_the_viewer_and_the_docs_work_under_a_prefix(page, serve, store, tmp_path):
-    web = serve(store.settings.model_copy(update={"root_path": "/gis/map"}))
+    web = serve(with_settings(store, root_path="/gis/map"))
     with reverse_proxy(web.base_url, "/gis/map", strip=True) as public:
         page.goto(public)
         expect(page.locator("#state")).to_contain_text("Live")

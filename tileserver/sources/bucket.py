@@ -16,10 +16,11 @@ from ...optimizer.errors import BadInput
 from ...optimizer.imagery.finding import sources_among
 from ...optimizer.imagery.opening import open_file
 from ...optimizer.imagery.screening import screen
+from . import web
 from .definition import Definition
 from .items import Fetched, Item, Visit
 from .listings import Group, Listing, listed_items
-from .web import ATTEMPTS, TIMEOUT_S, Passing, Unavailable
+from .web import Passing, Unavailable
 
 LINK_LIFE = timedelta(days=1)  # a cut download is resumed with the same link
 
@@ -30,15 +31,15 @@ class Bucket:
         options: dict[str, Any] = {"endpoint": definition.endpoint, "region": definition.region}
         if definition.anonymous:  # obstore makes a link only by signing it, so it is given something to sign with
             options |= {"skip_signature": True, "access_key_id": "none", "secret_access_key": "none"}
-        pauses: Any = {"init_backoff": timedelta(seconds=1)}
+        pauses: Any = {"init_backoff": timedelta(seconds=web.FIRST_PAUSE_S)}
         with _explained():
             self._store = S3Store(
                 name,
                 client_options={"allow_http": True},  # only if the endpoint is written so
                 retry_config={
                     "backoff": pauses,
-                    "max_retries": ATTEMPTS,
-                    "retry_timeout": timedelta(seconds=TIMEOUT_S),
+                    "max_retries": web.ATTEMPTS,
+                    "retry_timeout": timedelta(seconds=web.TIMEOUT_S),
                 },
                 **{option: value for option, value in options.items() if value},
             )

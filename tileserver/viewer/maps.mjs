@@ -31,7 +31,8 @@ const isOpen = (url) => !state.privateReads && url.startsWith(`${base}tiles/`);
 
 // `layers` lie over the imagery. They may draw "roadstream", or any other source as GeoJSON.
 export async function createMap(container, layers, options = {}) {
-  const all = [...["imagery", "evidence"].map((id) => ({ id, type: "raster", source: id })), ...layers];
+  const raster = (id) => ({ id, type: "raster", source: id, paint: { "raster-fade-duration": 0 } });
+  const all = [raster("imagery"), raster("evidence"), ...layers];
   const source = (name) =>
     name in TILES ? { ...TILES[name][1], tiles: [] } : { type: "geojson", data: collection([]) };
   const hidden = (layer) => ({ ...layer, layout: { ...layer.layout, visibility: "none" } });
@@ -39,10 +40,12 @@ export async function createMap(container, layers, options = {}) {
     container,
     style: {
       version: 8,
+      transition: { duration: 0 }, // no fades: they blend two dates, and draw many frames where one will do
       sources: Object.fromEntries(all.map((layer) => [layer.source, source(layer.source)])),
       layers: [{ id: "ground", type: "background", paint: { "background-color": GROUND } }, ...all.map(hidden)],
     },
     attributionControl: false,
+    fadeDuration: 0,
     dragRotate: false,
     maxPitch: 0,
     transformRequest: (url) => ({ url, headers: isOpen(url) ? {} : authorization() }),
