@@ -3,6 +3,8 @@ BIN := .venv/bin
 TORCH := torch==2.13.0
 # Installed without its pins, which would hold protobuf and ONNX at old releases.
 ROUTER := pyroutelib3==2.0.0
+# pip compiles no editable package, and where PYTHONDONTWRITEBYTECODE is set every command would do it anew.
+COMPILE := $(BIN)/python -m compileall -q optimizer db migrations tileserver
 MAPLIBRE := maplibre-gl@6.24.0
 
 .PHONY: run test lint vendor
@@ -11,7 +13,7 @@ run: .venv/.run
 	$(BIN)/roadstream up $(if $(IMAGERY),"$(IMAGERY)",--demo)
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 lint: .venv/.dev roadstream
 	$(BIN)/ruff check .
@@ -24,11 +26,13 @@ $(BIN)/python:
 
 .venv/.run: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install $(TORCH) -e .
+	$(COMPILE)
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install $(TORCH) -e '.[dev]'
 	$(BIN)/pip install --no-deps $(ROUTER)
+	$(COMPILE)
 	touch $@ .venv/.run
 
 # mypy and import-linter cannot see through setuptools' package-dir, so they read these links.

@@ -112,7 +112,7 @@ class EmbeddedDatabase:
         running = self._ping() != pq.Ping.NO_RESPONSE or (pid_file.exists() and self._works_here(pid_file))
         if running:
             self._run(self.data, "pg_ctl", "stop", "-w", "-m", "fast")
-            shutil.rmtree(self._sockets, ignore_errors=True)
+        shutil.rmtree(self._sockets, ignore_errors=True)
         return running
 
     def _works_here(self, pid_file: Path) -> bool:

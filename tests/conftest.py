@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
@@ -24,9 +25,17 @@ TOKEN = "test-token"
 ROADSTREAM = str(Path(sys.executable).with_name("roadstream"))
 
 
-def pytest_configure():
+def pytest_configure(config):
     for name in [name for name in os.environ if name.startswith("ROADSTREAM_") and name != "ROADSTREAM_TEST_DATA"]:
         del os.environ[name]  # tests must never reach the developer's own map
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        return
+    # Whatever the tests and their programs leave lies here, and goes. To keep the tests' own files, give --basetemp.
+    scratch = tempfile.TemporaryDirectory(prefix="rs-", ignore_cleanup_errors=True)
+    config.add_cleanup(scratch.cleanup)
+    os.environ["TMPDIR"] = os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = tempfile.tempdir = scratch.name
+    # Idle threads would spin on the cores that other tests need.
+    os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_NUM_THREADS="1")
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +49,8 @@ def data():
 def cluster(tmp_path_factory):
     database = EmbeddedDatabase(tmp_path_factory.mktemp("cluster"))
     with database.in_use(), psycopg.connect(database.conninfo, autocommit=True) as admin:
+        admin.execute("ALTER SYSTEM SET fsync = off")  # no test cuts the power
+        admin.execute("SELECT pg_reload_conf()")
         admin.execute("CREATE DATABASE migrated")
         engine = engine_for(make_conninfo(database.conninfo, dbname="migrated"))
         migrations.upgrade(engine)
@@ -54,7 +65,7 @@ def new_store(cluster, tmp_path):
 
         def make():
             name = f"test_{uuid.uuid4().hex}"
-            admin.execute(f"CREATE DATABASE {name} TEMPLATE migrated")
+            admin.execute(f"CREATE DATABASE {name} TEMPLATE migrated STRATEGY file_copy")
             stack.callback(admin.execute, f"DROP DATABASE {name} WITH (FORCE)")
             settings = Settings(home=tmp_path / name, database_url=make_conninfo(conninfo, dbname=name), token=TOKEN)
             return stack.enter_context(open_store(settings))

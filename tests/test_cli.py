@@ -164,10 +164,11 @@ def test_help_and_serving_never_import_torch():
     code = """
 import sys
 import roadstream.tileserver.cli
-assert not {"numpy", "sqlalchemy"} & set(sys.modules)
-import roadstream.tileserver.http.app
+roadstream.tileserver.cli.app(["--help"], standalone_mode=False)
+assert not {"numpy", "rich", "sqlalchemy"} & set(sys.modules)
+import roadstream.tileserver.http.app, roadstream.tileserver.ingest.worker
 assert not {"rasterio", "scipy"} & set(sys.modules)
-import roadstream.tileserver.ingest.worker, roadstream.tileserver.demo
+import roadstream.tileserver.demo
 assert not {"torch", "numba"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

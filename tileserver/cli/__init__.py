@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -15,6 +16,8 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Rich would double the time of `--help`
+    context_settings={"max_content_width": 120},
 )
 for command in (
     run.up,
@@ -42,11 +45,15 @@ app.add_typer(admin.db, name="db")
 def main() -> None:
     for stop in (signal.SIGTERM, signal.SIGINT):  # a shell starts background jobs with SIGINT ignored
         signal.signal(stop, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     logs.start()
     try:
         app()
     except Exception as error:
         sys.exit(f"roadstream: {logs.redacted(_explain(error))}")
+    finally:
+        gc.freeze()  # or the interpreter spends up to half a second on collecting what the exit frees anyway
 
 
 def _explain(error: Exception) -> str:

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from ...optimizer.errors import BadInput
-from .ingest import or_exit
 from .opening import the_store
+from .reporting import or_exit
 
 db = typer.Typer(help="Look after the database.", no_args_is_help=True)
 File = Annotated[Path, typer.Argument(show_default=False)]
@@ -55,7 +55,7 @@ def migrate() -> None:
 
 @db.command()
 def check() -> None:
-    """Check that the map, its history, its evidence and the queue agree."""
+    """Check that the map, history, evidence and queue agree."""
     from ..status import faults_of
 
     with the_store() as store:

@@ -16,7 +16,7 @@ from .reporting import print_changeset, print_features
 if TYPE_CHECKING:
     from ...db.filters import Filters
 
-review = typer.Typer(help="Judge proposed and doubtful roads, and lock roads against change.", no_args_is_help=True)
+review = typer.Typer(help="Judge proposed and doubtful roads, or lock roads.", no_args_is_help=True)
 
 
 def import_network(
@@ -77,7 +77,7 @@ def revert(
 @review.command("list")
 @with_filters
 def list_queue(filters: Filters, status: Statuses = None, as_json: AsJson = False) -> None:
-    """List what awaits review, the surest and longest changes first."""
+    """List what awaits review. The surest and longest changes come first."""
     from ...db.road_queries import review_queue
     from .. import parsing
 
@@ -110,6 +110,6 @@ def _add_verdict(verdict: str, help: str) -> None:
 
 
 _add_verdict("confirm", "Accept proposed roads, or clear doubts.")
-_add_verdict("reject", "Take roads out of the map, and keep imagery from adding them again.")
+_add_verdict("reject", "Take roads out of the map. Imagery will not add them again.")
 _add_verdict("lock", "Keep roads from changing.")
 _add_verdict("unlock", "Let roads change again.")

@@ -29,8 +29,8 @@ def evaluate(
     proposal_layer: Annotated[str | None, typer.Option(help="As --layer, for the proposal.")] = None,
     proposal_crs: Annotated[str | None, typer.Option(help="As --crs, for the proposal.")] = None,
 ) -> None:
-    """Score a road graph (TOPO, APLS) or a mask (IoU, F1 and more) against a reference, from 0 to 100."""
-    gc.disable()  # passes over Numba's and SciPy's objects, now and at exit, would take a fifth of the time
+    """Score a road graph or a mask against a reference. Gives TOPO and APLS, or IoU, F1 and more, from 0 to 100."""
+    gc.disable()  # passes over Numba's and SciPy's objects would take a fifth of the time
     from ...optimizer.metrics import evaluation
     from ...optimizer.metrics.options import LineOptions
 
@@ -39,7 +39,6 @@ def evaluate(
     if result.unmatched:
         print(f"Not scored, for want of a file of the same name: {_listed(result.unmatched)}", file=sys.stderr)
     (_print_json if as_json else _print_table)(result)
-    gc.freeze()
 
 
 def _listed(paths: list[Path], most: int = 5) -> str:

@@ -15,21 +15,21 @@ if TYPE_CHECKING:
 MOMENT = "A changeset id, or an ISO date or time."
 
 
-def _option(help: str, metavar: str | None = None) -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel="Filters", show_default=False)
+def _option(help: str, metavar: str) -> Any:
+    return typer.Option(help=help, metavar=metavar, show_default=False)
 
 
 def _parse(
     bbox: Annotated[str | None, _option("An area, in degrees.", "W,S,E,N")] = None,
     within: Annotated[Path | None, _option("The area of a file's polygons.", "FILE")] = None,
-    since: Annotated[str | None, _option(MOMENT)] = None,
-    until: Annotated[str | None, _option(MOMENT)] = None,
-    kind: Annotated[list[str] | None, _option("Kinds of change, separated by commas.")] = None,
+    since: Annotated[str | None, _option(MOMENT, "MOMENT")] = None,
+    until: Annotated[str | None, _option(MOMENT, "MOMENT")] = None,
+    kind: Annotated[list[str] | None, _option("Kinds of change, separated by commas.", "KINDS")] = None,
     survey: Annotated[str | None, _option("One flight, delivery or import.", "NAME")] = None,
     captured_from: Annotated[str | None, _option("The earliest date of imagery.", "DATE")] = None,
     captured_to: Annotated[str | None, _option("The latest date of imagery.", "DATE")] = None,
-    min_length: Annotated[float | None, _option("In metres.")] = None,
-    min_confidence: Annotated[float | None, _option("From 0 to 1.")] = None,
+    min_length: Annotated[float | None, _option("In metres.", "M")] = None,
+    min_confidence: Annotated[float | None, _option("From 0 to 1.", "C")] = None,
 ) -> Filters:
     from .. import parsing
 

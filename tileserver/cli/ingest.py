@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,14 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ...optimizer.errors import BadInput
+from .following import see_through
 from .opening import the_store
 from .options import Bands, Captured, Crs, Imagery, IsMask, NoWait
-from .reporting import described, progress_bar
+from .reporting import or_exit, progress_bar
 
 if TYPE_CHECKING:
     from ...db.captures import Delivery
     from ...optimizer.imagery.scene import Source
-    from ..store import Store
 
 
 # On two CPU cores: see docs/figures.md.
@@ -53,28 +52,6 @@ def ingest(
     with the_store() as store:
         all_good &= see_through(store, submit_by_date(store, deliveries, day, survey), no_wait)
     return or_exit(all_good)
-
-
-def see_through(store: Store, jobs: Sequence[int], no_wait: bool) -> bool:
-    """Returns whether all succeeded."""
-    if no_wait or not jobs:
-        for job in jobs:
-            print(f"Queued job {job}. `roadstream up` or `roadstream worker` will run it.")
-        return True
-    from ...db.queue import live_workers
-    from ..ingest.worker import running_worker
-
-    with store.engine.connect() as connection:
-        shares_one = len(jobs) > 1 and not live_workers(connection)  # else each job would load the model anew
-    with running_worker(store) if shares_one else nullcontext():
-        outcomes = [follow(store, job, has_worker=shares_one) for job in jobs]
-    return all(outcomes)
-
-
-def or_exit(good: bool) -> None:
-    """The cause has been printed already."""
-    if not good:
-        raise typer.Exit(1)
 
 
 def _each[T](
@@ -116,11 +93,10 @@ def check_files(given: Sequence[str], **options: Any) -> tuple[list[Delivery], b
 
 def _estimate(given: Sequence[str], day: date | None, options: dict[str, Any]) -> None:
     from ...optimizer.imagery.inspection import locate, own_date
+    from ..ingest.cells import cells_of
 
     footprints, all_good = _each(given, options, locate)
     or_exit(bool(footprints))
-    from ..ingest.submit import cells_of
-
     area_km2 = sum(footprint.area_km2 for footprint in footprints.values())
     cells = {cell for footprint in footprints.values() for cell in cells_of(footprint)}
     files = {source.location: source for source in footprints}
@@ -134,18 +110,3 @@ def _estimate(given: Sequence[str], day: date | None, options: dict[str, Any]) -
     print(*sorted(f"Date: {dated}" for dated in dates), sep="\n")
     print(f"Expected time: about {f'{seconds:.0f} s' if seconds < 180 else f'{seconds / 60:.0f} min'} on two CPU cores")
     or_exit(all_good)
-
-
-def follow(store: Store, job: int, *, has_worker: bool = False, notes: bool = True) -> bool:
-    """Show a job's progress, then what it changed. Returns whether it succeeded."""
-    from ..ingest.worker import wait_for
-
-    with progress_bar(f"Job {job}") as progress:
-        done = wait_for(store, job, lambda state: progress(state.progress), has_worker=has_worker)
-    for note in done.notes if notes else ():
-        print(note)
-    if done.changesets or not done.reason:
-        print(f"{done.survey}: {described(store, done.changesets)}", flush=True)
-    if done.reason:
-        print(f"roadstream: job {job} failed: {done.reason}", file=sys.stderr)
-    return not done.reason

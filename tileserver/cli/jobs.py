@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from ...optimizer.errors import BadInput
-from .ingest import follow, or_exit
+from .following import follow
 from .opening import the_store
-from .reporting import print_rows
+from .reporting import or_exit, print_rows
 
 jobs = typer.Typer(help="List ingest jobs, and retry those that failed.", no_args_is_help=True)
 

@@ -1,4 +1,4 @@
-"""Say what changed."""
+"""What commands print: changes, tables and progress."""
 
 import itertools
 import json
@@ -6,7 +6,10 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
+
+import typer
 
 if TYPE_CHECKING:
     from ..store import Store
@@ -47,12 +50,28 @@ def print_features(features: Iterable[str], widths: Mapping[str, int], as_json: 
         print_rows(widths, ({"road": feature["id"]} | feature["properties"] for feature in map(json.loads, features)))
 
 
+def or_exit(good: bool) -> None:
+    """The cause has been printed already."""
+    if not good:
+        raise typer.Exit(1)
+
+
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
-    """Takes the share that is done, and shows it on a terminal."""
+def progress_bars() -> Iterator[Callable[[str, float], None]]:
+    """Takes a stage and the share of it that is done, and shows them on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        bar = progress.add_task(title, total=1)
-        yield lambda share: progress.update(bar, completed=share)
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        bar = cache(partial(progress.add_task, total=1))
+        yield lambda stage, share: progress.update(bar(stage), completed=share)
+
+
+@contextmanager
+def progress_bar(stage: str) -> Iterator[Callable[[float], None]]:
+    with progress_bars() as show:
+        show(stage, 0)
+        yield partial(show, stage)

@@ -5,12 +5,17 @@ import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .ingest import check_files, follow, or_exit
+from .following import follow
+from .ingest import check_files
 from .opening import start_logs, the_store
+from .reporting import or_exit
+
+if TYPE_CHECKING:
+    from ..store import Store
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")]
@@ -24,36 +29,42 @@ def up(
     host: Host = "127.0.0.1",
     port: Port = 8000,
 ) -> None:
-    """Run everything on one machine: the database, a worker, the sources' polls and the server."""
+    """Run everything on one machine. That is the database, a worker, the sources' polls and the server."""
     from ..access import write_token
-    from ..demo import demo_surveys
     from ..housekeeping import housekeeping
     from ..http.server import claim_port, running_server, url_of
-    from ..ingest.submit import submit, submit_by_date
     from ..ingest.worker import running_worker
     from ..sources.polling import polling
 
     with suppress(KeyboardInterrupt), claim_port(host, port) as listener:
         start_logs(shows_progress=True)
-        deliveries, all_good = check_files(imagery or [])
+        deliveries, all_good = check_files(imagery) if imagery else ([], True)
         or_exit(all_good or bool(deliveries))
         with the_store(demo=demo) as store, housekeeping(store), running_worker(store), polling(store):
-            for survey, scenes in demo_surveys(store.settings) if demo else []:
-                or_exit(follow(store, submit(store, scenes, None, survey), has_worker=True, notes=False))
+            if demo:
+                _map_the_demo(store)
             with running_server(store.settings, listener):
                 # Logs outlive a terminal, and travel further.
                 fragment = f"#token={write_token(store)}" if sys.stdout.isatty() else ""
-                print(f"Roadstream is at {url_of(listener)}{fragment}")
+                print(f"Roadstream is at {url_of(listener)}{fragment}", flush=True)
                 if demo:
-                    home, program = (
-                        shlex.quote(str(store.settings.home)),
-                        shlex.quote(str(Path(sys.argv[0]).absolute())),
-                    )
-                    print(f"To add your own imagery: ROADSTREAM_HOME={home} {program} ingest FILE --captured DATE")
-                sys.stdout.flush()
-                for job in submit_by_date(store, deliveries, None, None):
-                    follow(store, job, has_worker=True)
+                    home, program = (shlex.quote(str(Path(at).absolute())) for at in (store.settings.home, sys.argv[0]))
+                    command = f"ROADSTREAM_HOME={home} {program} ingest FILE --captured DATE"
+                    print(f"To add your own imagery: {command}", flush=True)
+                if deliveries:
+                    from ..ingest.submit import submit_by_date
+
+                    for job in submit_by_date(store, deliveries, None, None):
+                        follow(store, job, has_worker=True)
                 signal.pause()
+
+
+def _map_the_demo(store: Store) -> None:
+    from ..demo import demo_surveys
+    from ..ingest.submit import submit
+
+    for survey, deliveries in demo_surveys(store.settings):
+        or_exit(follow(store, submit(store, deliveries, None, survey), has_worker=True, notes=False))
 
 
 def serve(

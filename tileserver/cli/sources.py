@@ -8,12 +8,12 @@ from typing import Annotated, Any
 import typer
 
 from ...optimizer.errors import BadInput
-from .ingest import or_exit, see_through
+from .following import see_through
 from .opening import the_store
 from .options import Bands, Captured, Crs, IsMask, NoWait
-from .reporting import print_rows
+from .reporting import or_exit, print_rows
 
-source = typer.Typer(help="Poll folders, buckets, XYZ services and STAC searches for imagery.", no_args_is_help=True)
+source = typer.Typer(help="Poll folders, buckets, XYZ services and STAC searches.", no_args_is_help=True)
 PROBLEMS_SHOWN = 10
 
 

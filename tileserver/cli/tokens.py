@@ -13,7 +13,7 @@ Name = Annotated[str, typer.Argument(help="Who holds it, as the history will sho
 
 @token.callback(invoke_without_command=True)
 def owner(context: typer.Context) -> None:
-    """Print the owner's token, which may do everything over HTTP; or add, list and revoke others."""
+    """Print the owner's token, or add, list and revoke others. The owner's may do everything over HTTP."""
     if not context.invoked_subcommand:
         from ..access import write_token
 
@@ -48,7 +48,7 @@ def list_tokens() -> None:
 
 @token.command()
 def revoke(name: Name) -> None:
-    """Make a token stop working, on every server, from its next request."""
+    """Make a token stop working. Every server refuses its next request."""
     from .. import access
 
     with the_store() as store:

@@ -1,6 +1,5 @@
 """The `train` command."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,8 @@ import typer
 
 from ...optimizer.errors import BadInput
 from .opening import the_store
-from .options import Bands, Crs
+from .options import Bands, Crs, Device
+from .reporting import progress_bars
 
 if TYPE_CHECKING:
     from ...optimizer.training.reading import Centrelines, LabelRasters, Picture
@@ -35,12 +35,9 @@ def train(
     ] = None,
     bands: Bands = None,
     crs: Crs = None,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    device: Device = "auto",
 ) -> None:
     """Adapt the road model to your own imagery. Run it again to resume."""
-    from rich.console import Console
-    from rich.progress import Progress, TaskID
-
     from ...optimizer.imagery.finding import all_sources
     from ...optimizer.training.reading import Picture, is_label
     from ...optimizer.training.run import Run
@@ -58,14 +55,7 @@ def train(
     ]
     known = _labels(labels) if labels else _stored_map(pictures) if from_map else None
     run = Run(pictures, known, out, minutes, model, teacher, device)
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        bars: dict[str, TaskID] = {}
-
-        def show(stage: str, share: float) -> None:
-            if stage not in bars:
-                bars[stage] = progress.add_task(stage, total=1)
-            progress.update(bars[stage], completed=share)
-
+    with progress_bars() as show:
         summary = run.train(show)
     print(f"{summary}\nReport: {run.report}\nTo use it: ROADSTREAM_MODEL={out}")
 

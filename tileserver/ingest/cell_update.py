@@ -25,8 +25,8 @@ from ...optimizer.update.rules import Rules
 from ...optimizer.update.surroundings import Surroundings
 from ...optimizer.update.warm_start import Outcome, update
 from ..store import Store
+from .cells import cells_of
 from .compute import Mishap
-from .submit import cells_of
 from .uploads import at_hand
 
 SEGMENTATION_SHARE = 0.85  # of a task's time, for the progress bar

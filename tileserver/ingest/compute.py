@@ -1,6 +1,7 @@
 """The long-lived child process that computes. In the worker itself, it would starve the queue's heartbeat."""
 
 import asyncio
+import gc
 import logging.config
 import multiprocessing
 import os
@@ -85,6 +86,7 @@ def _follow_parent(log_configuration: dict[str, Any] | None) -> None:
 def _updater(settings: Settings, conninfo: str) -> CellUpdater:
     from .cell_update import CellUpdater
 
+    gc.freeze()  # no collection need pass over the libraries' objects again
     keep_freed_memory()
     return CellUpdater(Store(settings, conninfo, engine_for(conninfo)))
 

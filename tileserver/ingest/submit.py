@@ -1,8 +1,7 @@
 """Turn checked files into a job."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
@@ -12,10 +11,10 @@ from sqlalchemy import Connection
 from ...db import captures, evidence, jobs
 from ...db.captures import Delivery
 from ...optimizer.evidence import Capture
-from ...optimizer.grid import CELL_ZOOM, HALF_WORLD, Bounds, Cell, metres_per_unit
+from ...optimizer.grid import Cell
 from ...optimizer.imagery.dates import Dated, given
-from ...optimizer.imagery.scene import Footprint
 from ..store import Store
+from .cells import cells_of, covered_km2
 
 UNDATED = "No capture date was given or found: this imagery ranks by when it arrived, and will remove no road."
 
@@ -74,7 +73,7 @@ def _queue(connection: Connection, entries: Sequence[Registered], survey: str | 
         if cells := set(cells_of(footprint)) - evidence.cells_done(connection, entry.capture.id):
             pending.append(entry)
             for cell in cells:
-                areas_km2[cell] += sum(_overlap_km2(box, cell.bounds) for box in footprint.boxes)
+                areas_km2[cell] += covered_km2(footprint, cell)
     names, fresh = ({delivery.scene.source.name for delivery, _ in some} for some in (entries, pending))
     notes = [f"{name}: already ingested, so it changes nothing" for name in sorted(names - fresh)]
     notes += sorted({_date_note(*entry) for entry in pending})
@@ -93,17 +92,3 @@ def _date_note(delivery: Delivery, capture: Capture) -> str:
     if not dated or dated.day != capture.captured:
         dated = Dated(capture.captured, "when it was first sent")
     return f"Captured {dated}."
-
-
-def cells_of(footprint: Footprint) -> Iterator[Cell]:
-    side = 2 * HALF_WORLD / 2**CELL_ZOOM
-    for box in footprint.boxes:
-        box = box.grown(-1e-4)  # an XYZ tile only touches its neighbours
-        columns = range(math.floor((box.left + HALF_WORLD) / side), math.ceil((box.right + HALF_WORLD) / side))
-        rows = range(math.floor((HALF_WORLD - box.top) / side), math.ceil((HALF_WORLD - box.bottom) / side))
-        yield from (Cell(x, y) for x in columns for y in rows)
-
-
-def _overlap_km2(a: Bounds, b: Bounds) -> float:
-    width, height = min(a.right, b.right) - max(a.left, b.left), min(a.top, b.top) - max(a.bottom, b.bottom)
-    return max(width, 0) * max(height, 0) * float(metres_per_unit(b.top)) ** 2 / 1e6
