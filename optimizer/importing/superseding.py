@@ -12,6 +12,7 @@ from ..grid import metres_per_unit
 from ..network import cutting
 from ..network.carving import carve
 from ..network.edit import Edit
+from ..network.overlap import line_of, tree_of
 from ..revision import Kind, Origin, Road
 
 SPACING_M = 2.0
@@ -19,6 +20,8 @@ SAME_M = 5.0  # this near, it is the same road whatever its direction
 REACH_M = 15.0  # as far as imagery may be misplaced
 PARALLEL = np.cos(np.radians(30))
 SNAP_M = 4.0
+
+Junction = tuple[int, Floats]  # a node, and where it lies
 
 
 def _points(roads: list[Road]) -> tuple[Floats, Floats, Ints]:
@@ -64,50 +67,74 @@ def supersede(edit: Edit, imported: list[Road]) -> set[int]:
 
 
 def rejoin(edit: Edit, bereft: set[int]) -> None:
-    """Move the ends of roads from imagery that lost their junction onto the imported road there."""
+    """Move the ends of roads from imagery that lost their junction onto the imported road there.
+
+    A road that then lies on an imported one goes too, and those beyond it are rejoined in their turn.
+    """
     extracted = [road for road in edit.roads.values() if road.origin == Origin.IMAGERY]
-    places = {
-        node: road.curve[3 * side] for road in extracted for side, node in enumerate(road.nodes) if node in bereft
-    }
-    if not places:
+    if not (bereft and extracted):
         return
-    imported = _near(
-        [road for road in edit.roads.values() if road.origin == Origin.IMPORT], np.array([*places.values()])
-    )
-    held = {node for road in imported for node in road.nodes}
-    held |= {node for road in extracted if road.locked for node in road.nodes}
+    imported = _Imported(edit)
+    held = {node for road in extracted if road.locked for node in road.nodes}
     meeting = edit.by_node()
-    for node in sorted(places.keys() - held):
-        if not imported or not (junction := _junction(edit, imported, places[node])):
-            continue
-        for road in (edit.roads[old.id] for old in meeting[node] if old.id in edit.roads):
-            (from_node, start), (to_node, end) = (
-                junction if at == node else (at, road.curve[3 * side]) for side, at in enumerate(road.nodes)
-            )
-            if from_node == to_node:
+    while loose := sorted(bereft - held - imported.nodes):
+        moved = set[int]()
+        for node in loose:
+            roads = {road.id: edit.roads[road.id] for road in meeting.pop(node, ()) if road.id in edit.roads}
+            places = (road.curve[3 * road.nodes.index(node)] for road in roads.values())
+            if roads and (junction := imported.junction(next(places))):
+                for road in roads.values():
+                    _move_end(edit, road, node, junction)
+                moved |= roads.keys()
+        bereft = set()
+        for road in [edit.roads[id] for id in sorted(moved) if id in edit.roads]:
+            if imported.covers(road):
                 edit.remove(road.id, Kind.REMOVED, "superseded")
-            else:
-                moved = replace(
-                    road, from_node=from_node, to_node=to_node, curve=cutting.with_ends(road.curve, start, end)
-                )
-                edit.put(moved, Kind.RESHAPED, "joined")
+                bereft |= set(road.nodes)
 
 
-def _junction(edit: Edit, imported: list[Road], xy: Floats) -> tuple[int, Floats] | None:
-    """The node to join near `xy`. If a road is split to make it, `imported` gets the parts."""
-    scale, t = float(metres_per_unit(xy[1])), np.linspace(0, 1, 257)
-    curves = np.array([road.curve for road in imported])
-    rows = np.flatnonzero(((curves.min(1) - REACH_M / scale < xy) & (xy < curves.max(1) + REACH_M / scale)).all(1))
-    away_m = norm(bezier.evaluate(curves[rows], t) - xy) * scale
-    if away_m.min(initial=np.inf) > REACH_M:
-        return None
-    row, step = np.unravel_index(away_m.argmin(), away_m.shape)
-    road = imported[rows[row]]
-    cut = cutting.cut_at(road, t[step])
-    to_ends_m = norm(road.curve[::3] - cut.xy) * scale
-    if to_ends_m.min() < (REACH_M if road.locked else SNAP_M):
-        return road.nodes[to_ends_m.argmin()], road.curve[3 * to_ends_m.argmin()]
-    if road.locked:
-        return None
-    imported[rows[row] : rows[row] + 1] = parts = edit.split(road.id, [cut], "junction")
-    return parts[0].to_node, cut.xy
+def _move_end(edit: Edit, road: Road, node: int, junction: Junction) -> None:
+    (from_node, start), (to_node, end) = (
+        junction if at == node else (at, road.curve[3 * side]) for side, at in enumerate(road.nodes)
+    )
+    if from_node == to_node:
+        edit.remove(road.id, Kind.REMOVED, "superseded")
+    else:
+        moved = replace(road, from_node=from_node, to_node=to_node, curve=cutting.with_ends(road.curve, start, end))
+        edit.put(moved, Kind.RESHAPED, "joined")
+
+
+class _Imported:
+    """An edit's imported roads, by place."""
+
+    def __init__(self, edit: Edit) -> None:
+        roads = [road for road in edit.roads.values() if road.origin == Origin.IMPORT]
+        self._edit, self._tree = edit, tree_of([line_of(road) for road in roads])
+        self._parts = [[road] for road in roads]  # of each of the tree's lines, as junctions cut it
+        self.nodes = {node for road in roads for node in road.nodes}
+
+    def covers(self, road: Road) -> bool:
+        xy = _points([road])[0]
+        near = self._tree.query(shapely.points(xy), "dwithin", SAME_M / metres_per_unit(xy[0, 1]))[0]
+        return len(set(near)) == len(xy)
+
+    def junction(self, xy: Floats) -> Junction | None:
+        """The node to join near `xy`. A road may be split to make it."""
+        scale, t = float(metres_per_unit(xy[1])), np.linspace(0, 1, 257)
+        rows = sorted(self._tree.query(shapely.Point(xy), "dwithin", REACH_M / scale))
+        if not (near := [(row, part) for row in rows for part in self._parts[row]]):
+            return None
+        away = norm(bezier.evaluate(np.array([part.curve for _, part in near]), t) - xy)
+        nearest, step = np.unravel_index(away.argmin(), away.shape)
+        row, road = near[nearest]
+        cut = cutting.cut_at(road, t[step])
+        to_ends_m = norm(road.curve[::3] - cut.xy) * scale
+        if to_ends_m.min() < (REACH_M if road.locked else SNAP_M):
+            return road.nodes[to_ends_m.argmin()], road.curve[3 * to_ends_m.argmin()]
+        if road.locked:
+            return None
+        head, tail = self._edit.split(road.id, [cut], "junction")
+        self._parts[row].remove(road)
+        self._parts[row] += [head, tail]
+        self.nodes.add(head.to_node)
+        return head.to_node, cut.xy

@@ -18,6 +18,11 @@ def line_of(road: Road) -> Floats:
     return bezier.evaluate(road.curve, np.linspace(0, 1, 17)) if road.line is None else road.line
 
 
+def tree_of(lines: Sequence[Floats]) -> shapely.STRtree:
+    owner = np.repeat(np.arange(len(lines)), [len(line) for line in lines])
+    return shapely.STRtree(shapely.linestrings(np.vstack(lines), indices=owner) if lines else [])
+
+
 def running_along(roads: Sequence[Road], lines: Sequence[Floats]) -> list[Road]:
     """The roads that lie on the lines for most of their length. A stub that merely leaves one does not count."""
     if not (roads and lines):
@@ -25,6 +30,5 @@ def running_along(roads: Sequence[Road], lines: Sequence[Floats]) -> list[Road]:
     curves = np.array([road.curve for road in roads])
     reach = np.minimum(SAME_M / metres_per_unit(curves[:, 0, 1]), bezier.lengths(curves) / 4)
     probes = shapely.points(bezier.evaluate(curves, PROBES).reshape(-1, 2))
-    tree = shapely.STRtree([shapely.LineString(line) for line in lines])
-    near = np.unique(tree.query(probes, "dwithin", reach.repeat(len(PROBES)))[0])
+    near = np.unique(tree_of(lines).query(probes, "dwithin", reach.repeat(len(PROBES)))[0])
     return [roads[row] for row in np.flatnonzero(np.bincount(near // len(PROBES)) > len(PROBES) / 2).tolist()]
