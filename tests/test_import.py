@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 import zipfile
@@ -26,10 +27,13 @@ from ground import (
     shapes,
 )
 
+from roadstream.db.commit import Header, Proposal, commit
 from roadstream.db.filters import Filters
+from roadstream.optimizer import bezier
 from roadstream.optimizer.errors import BadInput, Refused
+from roadstream.optimizer.grid import WORLD, to_mercator
 from roadstream.optimizer.network.review import Verdict
-from roadstream.optimizer.revision import Status
+from roadstream.optimizer.revision import Change, Kind, Revision, Road, Status
 from roadstream.tileserver.reverting import revert_changeset, revert_survey
 from roadstream.tileserver.reviewing import review_roads
 
@@ -234,6 +238,44 @@ def test_an_import_takes_over_an_extracted_map_and_its_junctions(store, tmp_path
     assert ingest(store, GROUND.mask(tmp_path / "b.tif", [*GRID, STREET], shift=(5, 8), seed=1)).changesets == []
     revert_changeset(store, report.changeset)
     assert shapes(roads(store)) == before
+
+
+def test_an_import_leaves_no_scrap_from_imagery_lying_on_it(store, tmp_path):
+    """Two side streets, 11 m apart, on a stretch that swerves too much to match the imported line."""
+    main = [(20, 250), (243, 250), (249, 259), (480, 259)]
+    sides = [[(243, 250), (243, 100)], [(249, 259), (249, 400)]]
+    pieces = [*itertools.pairwise(main), *sides]
+    nodes = {at: -1 - index for index, at in enumerate({at for piece in pieces for at in piece})}
+    drawn = [
+        Road(
+            -1 - index,
+            *map(nodes.get, piece),
+            bezier.straight(*to_mercator(np.array([GROUND.lonlat(*at) for at in piece]))),
+            7,
+            1,
+        )
+        for index, piece in enumerate(pieces)
+    ]
+    revision = Revision(drawn, [], [Change(road.id, Kind.ADDED, "unmapped") for road in drawn])
+    commit(store.engine, lambda _: Proposal(Header("ingest"), revision, WORLD))
+    load(store, save_geojson(tmp_path / "a.geojson", GROUND, [[(20, 245), (480, 245)]]))
+    assert [line.length > 100 for line in GROUND.lines(having(roads(store), origin="imagery"))] == [True, True]
+    assert degrees(roads(store)) == {1: 4, 3: 2}
+
+
+@pytest.mark.parametrize("id_field", ["ID", None])
+def test_a_refresh_loses_no_road_to_a_feature_that_has_lost_its_line(store, tmp_path, id_field):
+    load(store, path := save_geojson(tmp_path / "a.geojson", GROUND, DRAWN), id_field=id_field)
+    content = json.loads(path.read_text())
+    for geometry in (None, {"type": "LineString", "coordinates": [[5, 52]]}):
+        content["features"][1]["geometry"] = geometry
+        path.write_text(json.dumps(content))
+        with pytest.raises(BadInput, match="the feature 1 has lost its line"):
+            load(store, path, id_field=id_field)
+    assert head(store) == 1
+    content["features"][1]["properties"] = {"name": "Planned", "ID": 99}
+    path.write_text(json.dumps(content))
+    assert load(store, path, id_field=id_field).gone == 1
 
 
 def test_imagery_at_most_doubts_an_imported_road_and_gives_it_no_twin(store, county, tmp_path):

@@ -42,6 +42,8 @@ def import_network(store: Store, network: SourceNetwork, name: str, *, dry_run: 
         difference = refresh.compare(features, imports.known_features(connection, name))
         outdated = imports.load_features(connection, [difference.replaced[each.key] for each in difference.edited])
         refresh.keep_reordered(difference, outdated)
+        if network.shapeless:
+            refresh.check_not_shapeless(imports.load_features(connection, difference.gone), network.shapeless)
         report.changed, report.gone, report.held_back = map(
             len, (difference.replaced, difference.gone, difference.held_back)
         )
@@ -50,7 +52,7 @@ def import_network(store: Store, network: SourceNetwork, name: str, *, dry_run: 
         return difference
 
     def propose(connection: Connection) -> Proposal:
-        before, difference = [row.id for row in imports.in_force(connection)], compare(connection)
+        before, difference = imports.ids_in_force(connection), compare(connection)
         imports.give_ids(connection, difference.arriving + difference.edited)
         affected = difference.arriving + imports.load_features(connection, difference.outdated)
         edit = Edit(roads.in_boxes(connection, _boxes(affected, REACH_M)))
@@ -61,7 +63,7 @@ def import_network(store: Store, network: SourceNetwork, name: str, *, dry_run: 
             Header("import", name),
             revision,
             WORLD,  # a refresh can remove roads anywhere
-            still_holds=lambda connection: before == [row.id for row in imports.in_force(connection)],
+            still_holds=lambda connection: before == imports.ids_in_force(connection),
             save_also=lambda connection, id: imports.save(
                 connection, id if revision.changes else None, name, network, difference, extent
             ),
@@ -70,8 +72,8 @@ def import_network(store: Store, network: SourceNetwork, name: str, *, dry_run: 
     if dry_run:
         with store.engine.connect() as connection:
             compare(connection)
-    else:
-        report.changeset = commit(store.engine, propose)
+    elif changeset := commit(store.engine, propose):
+        report.changeset = changeset
         refresh_statistics(store.engine)
     return report
 

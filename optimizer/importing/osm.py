@@ -40,7 +40,8 @@ def read_osm(path: Path) -> SourceNetwork:
         nodes = osmium.FileProcessor(file, osmium.osm.NODE) if suffix != ".pbf" else ()
         drafts = {n.id: (0, n.location.x, n.location.y) for n in nodes if isinstance(n, osmium.osm.Node) and n.id < 0}
         wanted = osmium.filter.KeyFilter(*LOOK_ALIKES_M)
-        for way in osmium.FileProcessor(file, osmium.osm.WAY).with_filter(wanted).with_filter(locations):
+        ways = osmium.FileProcessor(file, osmium.osm.WAY).with_filter(wanted)
+        for way in ways if _ways_hold_places(file) else ways.with_filter(locations):
             assert isinstance(way, osmium.osm.Way)
             _take_way(network, way, drafts)
         restrictions = osmium.filter.TagFilter(("type", "restriction"))
@@ -48,15 +49,24 @@ def read_osm(path: Path) -> SourceNetwork:
             assert isinstance(relation, osmium.osm.Relation)
             members = [(member.type, member.ref, member.role) for member in relation.members]
             network.restrictions.append({"id": relation.id, "members": members, "tags": dict(relation.tags)})
-    except (RuntimeError, ValueError) as error:
+    except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
         raise BadInput(f"{path}: not a whole OpenStreetMap file ({error})") from error
     return network
+
+
+def _ways_hold_places(file: osmium.io.File) -> bool:
+    """As after Overpass's `out geom`. The index of nodes would overwrite them."""
+    for way in osmium.FileProcessor(file, osmium.osm.WAY):
+        assert isinstance(way, osmium.osm.Way)
+        return any(node.location.valid() for node in way.nodes)
+    return False
 
 
 def _take_way(network: SourceNetwork, way: osmium.osm.Way, drafts: dict[int, tuple[int, int, int]]) -> None:
     tags = dict(way.tags)
     drivable = tags.get("highway") in DRIVABLE and tags.get("area") != "yes"
-    reach_m = 0.0 if "tunnel" in tags else max(kinds.get(tags.get(key, ""), 0) for key, kinds in LOOK_ALIKES_M.items())
+    in_sight = tags.get("tunnel", "no") == "no"
+    reach_m = max(kinds.get(tags.get(key, ""), 0) for key, kinds in LOOK_ALIKES_M.items()) if in_sight else 0.0
     if not (drivable or reach_m):
         return
     # An extract lacks the nodes beyond its border.

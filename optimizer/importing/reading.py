@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from ..arrays import Bools
 from ..errors import BadInput
 from . import osm
 from .source import Feature, SourceNetwork, digest, served_name, to_json
@@ -18,15 +19,8 @@ from .tables import VectorFile, read_table
 # What road files usually call these fields, in order of preference.
 ID_FIELDS = ("id", "osm_id", "linearid", "segment_id", "seg_id", "segid", "road_id", "objectid", "fid")
 NAME_FIELDS = (
-    "name",
-    "fullname",
-    "full_name",
-    "street_name",
-    "streetname",
-    "st_name",
-    "road_name",
-    "roadname",
-    "street",
+    *("name", "fullname", "full_name", "street_name", "streetname"),
+    *("st_name", "road_name", "roadname", "street"),
 )
 CLASS_FIELDS = ("highway", "class", "road_class", "roadclass", "fclass", "func_class", "mtfcc")
 MAX_LATITUDE = 85.05
@@ -69,18 +63,24 @@ def _from_table(file: VectorFile, id_field: str | None, name_field: str | None) 
     served = {column: served_name(column, columns) for column in columns}
     network = SourceNetwork([], {served[f.name]: _type_of(f.type) for f in table.schema}, skipped=int((~usable).sum()))
     network.id_field = id_field
+
+    def features(chosen: Bools) -> Iterator[Feature]:
+        wkbs = shapely.to_wkb(shapes[chosen], output_dimension=3)
+        for wkb, row in zip(wkbs, _rows(table.filter(chosen), len(wkbs)), strict=True):
+            fields = to_json({served[column]: value for column, value in row.items()})
+            yield Feature("", wkb, fields, _text(row.get(ids)), _text(row.get(names)), _text(row.get(classes)))
+
+    network.features = list(features(usable))
+    network.shapeless = list(features(~usable & np.isin(shapely.get_dimensions(shapes), (-1, 1))))
     copies = Counter[str]()
-    for wkb, row in zip(shapely.to_wkb(shapes[usable], output_dimension=3), _rows(table.filter(usable)), strict=True):
-        source_id, name, road_class = (_text(row.get(column)) for column in (ids, names, classes))
-        if id_field and source_id is None:
+    for feature in network.features:
+        if not id_field:  # row numbers change between editions of a file, so a feature is then known by its shape
+            copies[shape := digest(feature.wkb)] += 1
+            feature.key = f"{shape}-{copies[shape]}"
+        elif feature.source_id is None:
             raise BadInput(f"{file.path}: a feature has no value in {id_field!r}")
-        # Row numbers change between editions of a file, so without an id field a feature is known by its shape.
-        key = source_id if id_field and source_id else digest(wkb)
-        if not id_field:
-            copies[key] += 1
-            key += f"-{copies[key]}"
-        fields = to_json({served[column]: value for column, value in row.items()})
-        network.features.append(Feature(key, wkb, fields, source_id, name, road_class))
+        else:
+            feature.key = feature.source_id
     return network
 
 
@@ -99,10 +99,10 @@ def _text(value: Any) -> str | None:
     return None if value in (None, "") else str(value).replace("\0", "")
 
 
-def _rows(table: pa.Table) -> Iterator[dict[str, Any]]:
+def _rows(table: pa.Table, count: int) -> Iterator[dict[str, Any]]:
     nested = [field.name for field in table.schema if isinstance(field.type, pa.JsonType)]
     if not table.num_columns:
-        yield from ({} for _ in range(table.num_rows))
+        yield from ({} for _ in range(count))
         return
     for batch in table.to_batches(10_000):
         for row in batch.to_pylist():

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
+from ..errors import BadInput
 from ..network import cutting
 from ..network.edit import Edit
 from ..network.overlap import line_of, running_along
@@ -76,6 +77,17 @@ def keep_reordered(difference: Difference, outdated: list[Feature]) -> None:
             del difference.replaced[feature.key]
         else:
             difference.edited.append(feature)
+
+
+def check_not_shapeless(gone: list[Feature], shapeless: list[Feature]) -> None:
+    """A feature that is still listed has more likely lost its line by mishap than its road on the ground."""
+    ids, fields = {feature.source_id for feature in shapeless} - {None}, {feature.fields for feature in shapeless}
+    for old in gone:
+        if old.source_id in ids or old.fields in fields:
+            raise BadInput(
+                f"the feature {old.source_id or old.name or old.fields:.80} has lost its line. "
+                "Mend it, or delete the feature if its road is gone"
+            )
 
 
 def apply(edit: Edit, difference: Difference, stored_features: list[Feature], rejected: Sequence[Floats]) -> None:
@@ -159,6 +171,7 @@ def _replace(edit: Edit, old: list[Road], new: list[Road]) -> None:
             edit.put(replace(road, id=before.id, parents=before.parents, ancestors=before.ancestors), kind, "import")
         else:
             edit.put(road, Kind.ADDED, "import")
+    succeeded = set(heirs.values())
     for road in old:
-        if road not in heirs.values():
+        if road not in succeeded:
             edit.remove(road.id, Kind.REMOVED, "import")

@@ -78,11 +78,10 @@ class SourceNetwork:
     field_types: dict[str, str]  # int, float, bool, date or text, for formats with columns
     attribution: str | None = None
     id_field: str | None = None
-    barriers: list[tuple[bytes, float]] = field(
-        default_factory=list
-    )  # lines that are no roads, and their reach in metres
+    barriers: list[tuple[bytes, float]] = field(default_factory=list)  # lines that are no roads, and their reach_m
     restrictions: list[dict[str, Any]] = field(default_factory=list)  # OpenStreetMap's turn restrictions
     skipped: int = 0  # features that are no lines
+    shapeless: list[Feature] = field(default_factory=list)  # those of them with no geometry, or a line of no length
 
 
 def vertices(features: list[Feature]) -> tuple[Floats, Ints, Ints, Ints]:

@@ -21,11 +21,10 @@ APART_M = 1000  # networks with a wider gap are of different places, which is a 
 
 
 def read_in_metres(reference: Path, proposal: Path, options: LineOptions) -> tuple[LineGraph, LineGraph]:
-    lines = [_read(VectorFile(reference, options.layer, crs=options.crs))]
-    try:
-        lines.append(_read(VectorFile(proposal, options.proposal_layer, crs=options.proposal_crs)))
-    except BadInput as error:
-        raise BadInput(str(error).replace("with --", "with --proposal-")) from error
+    lines = [
+        _read(VectorFile(reference, options.layer, crs=options.crs)),
+        _read(VectorFile(proposal, options.proposal_layer, crs=options.proposal_crs, flag="--proposal-")),
+    ]
     lonlat = lines[0][0] if len(lines[0][0]) else lines[1][0]
     # The origin is a vertex near the middle: a mean of longitudes fails at the antimeridian.
     longitude, latitude = lonlat[norm(lonlat - np.median(lonlat, axis=0)).argmin()] if len(lonlat) else (0, 0)
@@ -48,7 +47,7 @@ def _read(file: VectorFile) -> tuple[Floats, Ints]:
         log.warning("%s: holds no features", file.path)  # `import` refuses this, but an extractor may find nothing
         return np.empty((0, 2)), np.empty(0, int)
     if network.skipped:
-        log.warning("%s: features that are not valid lines were left out: %d", file.path, network.skipped)
+        log.warning("%s: features that are not lines were left out: %d", file.path, network.skipped)
     lonlat, line, _, keys = vertices(network.features)
     _, first, node = np.unique(keys, return_index=True, return_inverse=True)
     return lonlat[first[node]], line

@@ -104,7 +104,7 @@ class Centrelines:
         roads = []
         for path in paths:
             try:
-                roads += read_network(VectorFile(path)).features
+                roads += read_network(VectorFile(path, flag=None)).features
             except BadInput as error:
                 if len(paths) == 1:
                     raise

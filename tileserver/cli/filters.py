@@ -37,7 +37,7 @@ def _parse(
     if within:
         from ...optimizer.importing.tables import VectorFile, read_table
 
-        area = parsing.polygon(str(within), read_table(VectorFile(within), "Polygon")[0])
+        area = parsing.polygon(str(within), read_table(VectorFile(within, flag=None), "Polygon")[0])
     kinds = ",".join(kind or [])
     return parsing.filters(
         bbox, None, since, until, kinds, survey, captured_from, captured_to, min_length, min_confidence, within=area
