@@ -115,7 +115,7 @@ def main(folder, model=None, device="auto", plots=None):
         start = time.perf_counter()
         graph = extract(image, model=model, device=device)
         seconds = time.perf_counter() - start
-        proposal = LineGraph.of_bezier(graph.transformed(lambda xy_px: to_benchmark_frame(xy_px, preset)))
+        proposal = LineGraph.of(graph.transformed(lambda xy_px: to_benchmark_frame(xy_px, preset)))
         tiles.append(score_graphs(reference, proposal, preset, on_tile=True) | {"seconds": seconds})
         print_scores(name, tiles[-1])
         if plots:

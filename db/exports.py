@@ -9,6 +9,7 @@ from sqlalchemy.dialects.postgresql import array
 
 from ..optimizer.revision import Kind, Status
 from . import geometry, history
+from .connection import among
 from .filters import Filters, Moment
 from .road_queries import conditions
 from .roads import standing
@@ -19,36 +20,29 @@ ON_THE_GROUND = (Kind.ADDED, Kind.DOUBTED, Kind.REMOVED, Kind.RESHAPED)
 BOOKKEEPING = ("import", "superseded", "joined", "revert")
 
 
-def _stream(connection: Connection, query: Any) -> Iterator[AnyRow]:
-    yield from connection.execute(query.execution_options(yield_per=5000))
-
-
 def imported_roads(connection: Connection, filters: Filters, at: Moment | None) -> Iterator[AnyRow]:
-    """Every road of each feature that has a road that passes the filters, in order along the feature."""
-    wanted = select(roads.c.feature).where(*conditions(filters, at)).correlate(None)
+    return _whole_features(connection, at, *conditions(filters, at))
+
+
+def imported_roads_at(connection: Connection, nodes: set[int], at: Moment | None) -> Iterator[AnyRow]:
+    ends_there = among(roads.c.from_node, nodes) | among(roads.c.to_node, nodes)
+    return _whole_features(connection, at, standing(at), ends_there)
+
+
+def _whole_features(connection: Connection, at: Moment | None, *where: Any) -> Iterator[AnyRow]:
+    """Every road of each feature that has such a road, in order along the feature."""
+    wanted = select(roads.c.feature).where(*where).correlate(None)
     query = select(
-        *roads.c[
-            "id",
-            "since",
-            "from_node",
-            "to_node",
-            "length_m",
-            "confidence",
-            "status",
-            "locked",
-            "feature",
-            "span",
-            "ancestors",
-        ],
+        *roads.c["id", "since", "from_node", "to_node", "length_m", "confidence", "status", "locked"],
+        *roads.c["feature", "span", "ancestors"],
         *features.c["wkb", "fields", "source_id", "name", "road_class", "osm_nodes"],
         func.ST_X(func.ST_StartPoint(roads.c.geom)).label("x0"),
         func.ST_Y(func.ST_StartPoint(roads.c.geom)).label("y0"),
         func.ST_X(func.ST_EndPoint(roads.c.geom)).label("x1"),
         func.ST_Y(func.ST_EndPoint(roads.c.geom)).label("y1"),
     ).join(features, features.c.id == roads.c.feature)
-    return _stream(
-        connection, query.where(standing(at), roads.c.feature.in_(wanted)).order_by(roads.c.feature, roads.c.span)
-    )
+    query = query.where(standing(at), roads.c.feature.in_(wanted)).order_by(roads.c.feature, roads.c.span)
+    yield from connection.execute(query.execution_options(yield_per=5000))
 
 
 def nodes_of_extracted(connection: Connection, filters: Filters, at: Moment | None) -> set[int]:
@@ -77,7 +71,7 @@ def changed_roads(connection: Connection, filters: Filters, at: Moment | None) -
     columns = (
         *changes.c["kind", "reason", "changeset"],
         *changesets.c["captured", "survey"],
-        *roads.c["id", "from_node", "to_node", "length_m", "confidence", "status", "feature"],
+        *roads.c["id", "from_node", "to_node", "length_m", "width_m", "confidence", "status", "feature"],
         func.ST_AsBinary(roads.c.geom).label("line"),
     )
     query = history.matching(wanted, *columns).where(changes.c.reason.not_in(BOOKKEEPING))

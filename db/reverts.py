@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from sqlalchemy import ARRAY, BigInteger, Connection, bindparam, delete, func, or_, select, text, union, update
 
+from ..optimizer.grid import Bounds
 from ..optimizer.network.undo import Step
 from ..optimizer.revision import Road
+from . import geometry
 from . import roads as road_store
 from .connection import among
 from .schema import (
@@ -83,8 +85,9 @@ def later_editions(connection: Connection, undone: Sequence[int]) -> set[int]:
     return set(connection.scalars(query.distinct()))
 
 
-def later_roads(connection: Connection, after: int) -> list[Road]:
-    return road_store.load(connection, road_store.standing(None), roads.c.since > after)
+def later_roads(connection: Connection, after: int, bounds: Bounds) -> list[Road]:
+    there = roads.c.geom.intersects(geometry.envelope(bounds))
+    return road_store.load(connection, road_store.standing(None), roads.c.since > after, there)
 
 
 def witnesses(connection: Connection, ids: Sequence[int], but: str, support: float) -> list[str]:

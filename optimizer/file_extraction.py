@@ -18,6 +18,7 @@ from rasterio.transform import Affine
 from scipy import ndimage
 
 from .arrays import Floats
+from .doge.settings import DogeSettings
 from .errors import BadInput
 from .extraction import BLOCK_PX, Extractor, blocks, with_margin
 from .graph import BezierGraph
@@ -27,6 +28,7 @@ from .imagery.inspection import inspect, locate
 from .imagery.patches import Patch
 from .imagery.scene import Scene, Source
 from .imagery.sheets import Sheet, sheets
+from .outputs import replacing
 
 LARGEST_BLOCK_PX = 8192  # of a fine image's own pixels
 RIM_PX = 1
@@ -40,6 +42,7 @@ def extract_files(
     crs: str | None = None,
     model: str | Path | None = None,
     device: str = "auto",
+    settings: DogeSettings | None = None,
     start: BezierGraph | None = None,
     progress: Progress = lambda _: None,
 ) -> BezierGraph:
@@ -47,7 +50,7 @@ def extract_files(
 
     `crs` is for files that name no coordinate system.
     """
-    extractor, graph = Extractor(model, device), start or BezierGraph()
+    extractor, graph = Extractor(model, device, settings), start or BezierGraph()
     todo = sheets(_scenes(given, is_mask=mask, bands=bands, crs=crs))
     pixels = np.cumsum([0, *(math.prod(sheet.grid.shape) for sheet in todo)])
     for sheet, shares in zip(todo, pairwise(pixels / pixels[-1]), strict=True):
@@ -68,7 +71,7 @@ def _add_sheet(graph: BezierGraph, sheet: Sheet, extractor: Extractor, progress:
 
 def segment_file(
     image: str | Path,
-    out: Path,
+    out: str | Path,
     *,
     bands: tuple[int, ...] | None = None,
     crs: str | None = None,
@@ -77,13 +80,19 @@ def segment_file(
     progress: Progress = lambda _: None,
 ) -> None:
     """Write road probability, 0 to 255, as a GeoTIFF on the image's own grid. Ground that cannot be seen is masked."""
-    scene, *_ = scenes = _scenes([image], bands=bands, crs=crs)
-    if len(images := {other.source.location for other in scenes}) > 1:
-        raise BadInput(f"{image}: holds {len(images)} images, and one is segmented at a time")
-    whole = _whole([other.source for other in scenes])
+    if Path(out).resolve() == Path(image).expanduser().resolve():
+        raise BadInput(f"{out}: is the image itself, which would be lost")
+    with replacing(Path(out), (".tif", ".tiff")) as draft:
+        scenes = _scenes([image], bands=bands, crs=crs)
+        if len(images := {scene.source.location for scene in scenes}) > 1:
+            raise BadInput(f"{image}: holds {len(images)} images, and one is segmented at a time")
+        _write_probability(draft, scenes, Extractor(model, device), progress)
+
+
+def _write_probability(out: Path, scenes: Sequence[Scene], extractor: Extractor, progress: Progress) -> None:
+    scene, whole, parts = scenes[0], _whole([scene.source for scene in scenes]), sheets(scenes)
     with whole.open() as dataset:
         (own_crs, transform), (height, width) = whole.place(dataset), dataset.shape
-    extractor, parts = Extractor(model, device), sheets(scenes)
     todo = list(blocks((height, width), min(round(BLOCK_PX / scene.footprint.resolution_m), LARGEST_BLOCK_PX)))
     layout = {"tiled": True, "compress": "deflate", "bigtiff": "if_safer"}
     with rasterio.open(out, "w", "GTiff", width, height, 1, own_crs, transform, "uint8", **layout) as file:

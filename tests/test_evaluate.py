@@ -16,6 +16,7 @@ from rasterio.transform import from_origin
 from roadstream.optimizer.errors import BadInput
 from roadstream.optimizer.metrics import plots
 from roadstream.optimizer.metrics.evaluation import evaluate
+from roadstream.optimizer.metrics.graphs import score_graphs
 from roadstream.optimizer.metrics.options import LineOptions
 
 UTM, CORNER = "EPSG:32619", np.array([330_000, 4_690_000])
@@ -105,12 +106,19 @@ def test_an_empty_line_file_scores_zero(tmp_path):
     assert np.isnan(evaluate(empty, empty, plot=tmp_path / "blank.png").scores["apls"])
 
 
-@pytest.mark.filterwarnings("ignore:Unsupported geometry type")
-def test_a_broken_feature_is_reported(tmp_path, caplog):
-    reference, broken = line_file(tmp_path / "true.geojson", LINES), tmp_path / "broken.geojson"
-    broken.write_text(reference.read_text().replace("LineString", "Linestrng", 1))
-    assert evaluate(reference, broken).scores["topo_recall"] < 90
-    assert "broken.geojson: features that are not valid lines were left out: 1" in caplog.text
+def test_a_feature_that_is_no_line_is_reported(tmp_path, caplog):
+    reference, lacking = line_file(tmp_path / "true.geojson", LINES), tmp_path / "lacking.geojson"
+    lacking.write_text(reference.read_text().replace("LineString", "MultiPoint", 1))
+    assert evaluate(reference, lacking).scores["topo_recall"] < 90
+    assert "lacking.geojson: features that are not lines were left out: 1" in caplog.text
+
+
+def test_polylines_in_memory_score_as_their_file_does(tmp_path):
+    files = plain_json(tmp_path / "true.json", LINES + 5000), plain_json(tmp_path / "found.json", LINES[:3] + 5000)
+    assert score_graphs(LINES + 5000, (LINES[:3] + 5000).tolist()) == pytest.approx(evaluate(*files).scores)
+    assert score_graphs(LINES, [], "cityscale")["apls"] == 0
+    with pytest.raises(BadInput, match="list of x and y"):
+        score_graphs(LINES, LINES[0])
 
 
 def test_a_plain_graph_larger_than_a_tile_is_scored_whole(tmp_path):
@@ -189,6 +197,6 @@ def test_bad_input_is_named(tmp_path):
     ):
         with pytest.raises(BadInput, match=message):
             evaluate(reference, proposal)
-    for plot, message in ((tmp_path / "plot.svg", "such as .png"), (labels, "would overwrite")):
+    for plot, message in ((tmp_path / "plot.svg", "must be .png"), (labels, "would overwrite")):
         with pytest.raises(BadInput, match=message):
             evaluate(labels, labels, plot=plot)

@@ -225,7 +225,7 @@ def test_an_uploads_own_crs_may_be_spelt_out_but_opens_no_grid(tmp_path, options
 )
 def test_dates_in_their_usual_spellings(text):
     assert parsing.day("date", text) == parsing.day("date", "2026:05:31 23:10:00") == date(2026, 5, 31)
-    if not text.isdigit():  # which is a changeset's id
+    if not text.isdigit():  # which could be a changeset's id
         assert parsing.moment("until", text) == parsing.moment("until", "2026-05-31T23:59:59.999999Z")
 
 

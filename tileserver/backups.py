@@ -19,7 +19,7 @@ from ..db import dumps
 from ..db.commit import current
 from ..db.connection import refresh_statistics, snapshot
 from ..optimizer.errors import BadInput, Refused
-from .exporting.outputs import replacing
+from ..optimizer.outputs import replacing
 from .imagery_store import CHUNK_BYTES, NAME, Folder, imagery_store, sync
 from .outages import NO_ROOM, DiskFull
 from .store import Store

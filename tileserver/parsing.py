@@ -43,6 +43,9 @@ def moment(name: str, text: str | None, *, start: bool = False) -> Moment | None
     """A changeset id or a time. A bare date means the end of that day, or with `start` its beginning."""
     if not text:
         return None
+    if both := re.fullmatch(r"((?:19|20)[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])", text.strip()):
+        as_date = "-".join(both.groups())
+        raise BadInput(f"{name}: {both[0]} could be a date or a changeset; write {as_date} or 0{both[0]}")
     if re.fullmatch(r"[0-9]{1,18}", text.strip()):
         return int(text)
     parsed = _date(name, text)
@@ -107,35 +110,34 @@ def crs(text: str | None, name: str = "--crs") -> pyproj.CRS | None:
     import pyproj
 
     try:
-        return pyproj.CRS(text)
+        system = pyproj.CRS(text.strip())
     except pyproj.exceptions.CRSError:
         raise BadInput(f"{name}: {text!r} is not a known coordinate system, such as EPSG:2249") from None
+    if not (system.is_projected or system.is_geographic):
+        raise BadInput(f"{name}: {system.name} is not a system of places on the ground, such as EPSG:2249")
+    return system
 
 
 def crs_code(text: str | None) -> str | None:
     """For HTTP. The longer ways to write a coordinate system can name files."""
     if text and not re.fullmatch(r"(EPSG:|ESRI:)?[0-9]{4,6}", text.strip().upper()):
         raise BadInput(f"crs: {text!r} is not a code such as EPSG:2249")
-    return _imagery_crs("crs", text)
-
-
-def _imagery_crs(name: str, text: str | None) -> str | None:
-    if not (system := crs(text and text.strip(), name)):
-        return None
-    if not (system.is_projected or system.is_geographic):
-        raise BadInput(f"{name}: {system.name} does not place an image on the ground")
-    return system.to_string()
+    return system.to_string() if (system := crs(text, "crs")) else None
 
 
 def reading(bands_text: str | None, crs_text: str | None) -> dict[str, Any]:
     """What settles how a file is read, as keyword arguments."""
-    return {"bands": bands(bands_text), "crs": _imagery_crs("--crs", crs_text)}
+    return {"bands": bands(bands_text), "crs": system.to_string() if (system := crs(crs_text)) else None}
+
+
+def _words(text: str | None) -> list[str]:
+    return (text or "").lower().replace(",", " ").split()
 
 
 def ids(name: str, text: str | None) -> list[int] | None:
-    if text and not re.fullmatch(r"[0-9]{1,18}(,[0-9]{1,18})*", text):
+    if not all(re.fullmatch(r"[0-9]{1,18}", word) for word in _words(text)):
         raise BadInput(f"{name}: {text!r} is not ids separated by commas")
-    return list(map(int, text.split(","))) if text else None
+    return list(map(int, _words(text))) or None
 
 
 def label(name: str, text: str | None) -> str | None:
@@ -146,16 +148,16 @@ def label(name: str, text: str | None) -> str | None:
 
 def _kinds(text: str | None) -> tuple[Kind, ...]:
     try:
-        return tuple(Kind(word.strip().lower()) for word in text.split(",")) if text else ()
+        return tuple(map(Kind, _words(text)))
     except ValueError:
         raise BadInput(f"kind: {text!r} is not among {', '.join(Kind)}") from None
 
 
 def statuses(text: str | None) -> tuple[Status, ...]:
-    if text and text.strip().lower() == "all":
+    if _words(text) == ["all"]:
         return tuple(Status)
     try:
-        return tuple(Status(word.strip().lower()) for word in text.split(",")) if text else ()
+        return tuple(map(Status, _words(text)))
     except ValueError:
         raise BadInput(f"status: {text!r} is not among {', '.join(Status)} or all") from None
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
 from sqlalchemy import Connection
 
 from ..db import reverts, roads
 from ..db.commit import Header, Proposal, commit, current
 from ..db.jobs import JobStatus
 from ..optimizer.errors import NotFound, Refused
-from ..optimizer.grid import WORLD
+from ..optimizer.grid import WORLD, Bounds
 from ..optimizer.network import undo
 from ..optimizer.network.overlap import line_of, running_along
 from ..optimizer.revision import Kind, Revision, Road
 from ..optimizer.update.rules import Rules
 from .store import Store
+
+AROUND = 50  # in EPSG:3857: at any latitude, more than lies between a road and its double
 
 
 def revert_changeset(store: Store, changeset: int, author: str | None = None) -> int | None:
@@ -72,12 +75,11 @@ def _undoing(connection: Connection, changesets: Sequence[int], what: str, *, re
     later = reverts.later_on_roads(connection, entangled, first) | _later_at_junctions(
         connection, changesets, wanted, now
     )
+    if restored := [line_of(road) for id, road in wanted.items() if road and id not in now]:
+        around = Bounds.of_points(np.vstack(restored)).grown(AROUND)
+        newer = [road for road in reverts.later_roads(connection, first, around) if road.id not in now]
+        later |= reverts.later_on_roads(connection, {road.id for road in running_along(newer, restored)}, first)
     if wanted:
-        restored = [road for id, road in wanted.items() if road and id not in now]
-        newer = [road for road in reverts.later_roads(connection, first) if road.id not in now] if restored else []
-        later |= reverts.later_on_roads(
-            connection, {road.id for road in running_along(newer, [line_of(road) for road in restored])}, first
-        )
         later |= reverts.later_editions(connection, changesets)
     if names := ", ".join(map(str, sorted(later - set(changesets)))):
         raise Refused(f"{what} cannot be reverted, since later changesets depend on it: {names}. Revert those first")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .. import outputs
 from ..errors import BadInput
 from .options import LineOptions
 from .presets import preset_named
@@ -11,6 +12,7 @@ from .scores import Scores, mean_scores
 
 RASTERS = (".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg", ".webp", ".img", ".vrt", ".bmp", ".gif")
 LINES = (".json", ".geojson", ".gpkg", ".shp", ".gdb", ".zip", ".fgb", ".parquet", ".geoparquet", ".pbf", ".osm")
+PICTURES = (".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg", ".pdf")
 
 Pairs = Mapping[str, tuple[Path, Path]]
 
@@ -28,7 +30,7 @@ def evaluate(
     reference: Path | str,
     proposal: Path | str,
     preset: str | None = None,
-    plot: Path | None = None,
+    plot: Path | str | None = None,
     options: LineOptions | None = None,
 ) -> Evaluation:
     """Without a preset, the reference's size chooses one. For folders, each pair's name is added to `plot`'s."""
@@ -41,7 +43,7 @@ def evaluate(
             f"{rasters[0]} is a raster and {graphs[0]} is not; give two rasters or two graphs "
             "(`roadstream extract --mask` makes a graph of a mask)"
         )
-    plots = {name: plot.with_stem(f"{plot.stem}-{name}") if name else plot for name in pairs} if plot else {}
+    plots = _plots(Path(plot), pairs) if plot else {}
     if overwritten := {path.resolve() for path in plots.values()} & {path.resolve() for path in paths}:
         raise BadInput(f"{overwritten.pop()}: --plot would overwrite this input")
     result = _of_rasters(pairs, plots) if rasters else _of_graphs(pairs, plots, preset, options or LineOptions())
@@ -49,6 +51,11 @@ def evaluate(
         return Evaluation(result.scores, result.preset)
     result.unmatched = unmatched
     return result
+
+
+def _plots(plot: Path, pairs: Pairs) -> dict[str, Path]:
+    outputs.check(plot, PICTURES)
+    return {name: plot.with_stem(f"{plot.stem}-{name}") if name else plot for name in pairs}
 
 
 def _is_folder(path: Path) -> bool:

@@ -6,8 +6,8 @@ from collections.abc import Collection
 import numpy as np
 
 from .apls import apls
-from .line_graph import LineGraph
-from .presets import CITYSCALE, SPACENET, Preset
+from .line_graph import AnyGraph, LineGraph
+from .presets import CITYSCALE, SPACENET, Preset, preset_named
 from .scores import Scores, f1, mean, ratio
 from .topo import topo
 
@@ -24,8 +24,12 @@ def lies_on_tile(graph: LineGraph, preset: Preset) -> bool:
     return bool((abs(graph.xy_m / preset.tile_m - 0.5) <= 0.5 + OVERHANG).all())
 
 
-def score_graphs(reference: LineGraph, proposal: LineGraph, preset: Preset, *, on_tile: bool = False) -> Scores:
+def score_graphs(
+    reference: AnyGraph, proposal: AnyGraph, preset: Preset | str | None = None, *, on_tile: bool = False
+) -> Scores:
     """`on_tile` says that both are in the pixels of one of the benchmark's tiles, whose border APLS leaves out."""
+    reference, proposal = LineGraph.of(reference), LineGraph.of(proposal)
+    preset = preset_named(preset) if isinstance(preset, str) else preset or preset_for([reference])
     precision, recall = topo(reference, proposal, preset)
     forward, backward = apls(reference, proposal, preset, on_tile=on_tile)
     scores = {

@@ -5,14 +5,17 @@ which moves a tile's score by several points, so both are kept.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import bezier
 from ..arrays import Bools, Floats, Ints, norm
+from ..errors import BadInput
 from ..graph import BezierGraph
 
 METRES_PER_DEGREE = 111111.0
@@ -72,9 +75,16 @@ class LineGraph:
         return cls.of_lines(ends_m.reshape(-1, 2), np.repeat(np.arange(len(ends_m)), 2))
 
     @classmethod
-    def of_bezier(cls, graph: BezierGraph) -> Self:
-        """From a graph in metres."""
-        return cls.of_lines(*bezier.flatten(graph.curves, FLATNESS_M))
+    def of(cls, graph: "AnyGraph") -> "LineGraph":
+        if isinstance(graph, LineGraph):
+            return graph
+        if isinstance(graph, BezierGraph):
+            return cls.of_lines(*bezier.flatten(graph.curves, FLATNESS_M))
+        lines = [np.asarray(line, float) for line in graph]
+        if not all(line.shape[1:] == (2,) and np.isfinite(line).all() for line in lines):
+            raise BadInput("each line of a graph must be a list of x and y, in metres")
+        owner = np.repeat(np.arange(len(lines)), [len(line) for line in lines])
+        return cls.of_lines(np.vstack([np.empty((0, 2)), *lines]), owner)
 
     @cached_property
     def degree(self) -> Ints:
@@ -132,3 +142,6 @@ class LineGraph:
         """Nodes and edges as the source has them: its lines, cut at junctions."""
         degrees = self.degree[self.ends_line | (self.degree != 2)]
         return len(degrees), int(degrees.sum()) // 2
+
+
+AnyGraph = LineGraph | BezierGraph | Iterable[ArrayLike]  # in metres; the last is (P, 2) polylines

@@ -8,7 +8,6 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy.spatial import KDTree
 
 from ..arrays import Bools
-from ..errors import BadInput
 from .line_graph import LineGraph
 from .pixels import Masks
 from .topo import RULES
@@ -60,7 +59,4 @@ def _save(image: Image.Image, legend: Mapping[str, str], path: Path) -> None:
     for left, (name, colour) in zip(lefts, legend.items(), strict=False):
         pen.line((left, middle, left + 22, middle), colour, 8)
         pen.text((left + 28, middle), name, INK, font, anchor="lm")
-    try:
-        page.save(path)
-    except (ValueError, KeyError) as error:
-        raise BadInput(f"{path}: a plot's name must end in a picture format, such as .png") from error
+    page.save(path)

@@ -13,7 +13,8 @@ from rasterio.transform import Affine
 
 from ..arrays import Floats
 from ..errors import BadInput, TooLarge
-from ..imagery.scene import Source
+from ..imagery.georeference import own_crs, own_transform
+from ..imagery.scene import WEB_MERCATOR, Source
 from .pixels import Masks
 
 MAX_PIXELS = 200_000_000  # both rasters are held whole, at about 25 bytes a pixel in all
@@ -32,9 +33,11 @@ class Raster(NamedTuple):
 def read_masks(reference: Path, proposal: Path) -> Masks:
     truth, guess = _read(reference, is_reference=True), _read(proposal, is_reference=False)
     probability, shape = guess.probability, truth.probability.shape
-    if truth.crs and guess.crs and (truth[1:], shape) != (guess[1:], probability.shape):
+    both_placed = not (truth.transform.is_identity or guess.transform.is_identity)
+    if both_placed and (truth[1:], shape) != (guess[1:], probability.shape):
         probability = np.full(shape, np.nan, "float32")
-        place = {"src_crs": guess.crs, "src_transform": guess.transform, "dst_crs": truth.crs}
+        shared = truth.crs or guess.crs or WEB_MERCATOR  # a world file alone is in the other's system
+        place = {"src_crs": guess.crs or shared, "src_transform": guess.transform, "dst_crs": truth.crs or shared}
         try:
             warp.reproject(
                 guess.probability,
@@ -65,7 +68,7 @@ def _read(path: Path, *, is_reference: bool) -> Raster:
         # A mask saved to be drawn over a map has 0 as no-data, or is transparent there. That still means no road.
         if dataset.nodata != 0 and MaskFlags.alpha not in dataset.mask_flag_enums[0]:
             values[dataset.read_masks(1) == 0] = np.nan
-        crs, transform = None if dataset.transform.is_identity else dataset.crs, dataset.transform
+        crs, transform = own_crs(dataset, str(path), side_cars=True), own_transform(dataset, str(path), side_cars=True)
         full_scales = (1, 255, 65535) if dataset.dtypes[0] == "uint16" else (1, 255)
         is_lossy = dataset.driver in LOSSY or dataset.profile.get("compress", "").upper() in LOSSY
     levels = np.unique(values[~np.isnan(values)]).tolist() or [0]

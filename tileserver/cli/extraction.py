@@ -26,16 +26,19 @@ def extract(
     device: Device = "auto",
 ) -> None:
     """Extract one road graph from these files, with no database."""
+    from ...optimizer import outputs
     from ...optimizer.allocator import keep_freed_memory
     from ...optimizer.file_extraction import extract_files
     from .. import parsing
-    from ..exporting import graphs, outputs, tables
+    from ..exporting import graphs, tables
 
     keep_freed_memory()
-    system, options = parsing.crs(out_crs, "--out-crs"), parsing.reading(bands, crs)
-    with outputs.replacing(out, tables.SUFFIXES) as draft, progress_bar("Extracting") as progress:
+    options = parsing.reading(bands, crs)
+    parsing.crs(out_crs, "--out-crs")
+    outputs.check(out, tables.SUFFIXES)
+    with progress_bar("Extracting") as progress:
         graph = extract_files(*imagery, mask=mask, model=model, device=device, progress=progress, **options)
-        length_m = graphs.write(draft, graph, system)
+    length_m = graphs.write(out, graph, out_crs)
     print(f"{out}: {len(graph.ends):,} roads, {length_m / 1000:.2f} km")
 
 
@@ -48,12 +51,8 @@ def segment(
     device: Device = "auto",
 ) -> None:
     """Write road probability, 0 to 255, on the image's own grid."""
-    from ...optimizer.errors import BadInput
     from ...optimizer.file_extraction import segment_file
     from .. import parsing
-    from ..exporting import outputs
 
-    if out.resolve() == Path(image).expanduser().resolve():
-        raise BadInput(f"{out}: is the image itself, which would be lost")
-    with outputs.replacing(out, (".tif", ".tiff")) as draft, progress_bar("Segmenting") as progress:
-        segment_file(image, draft, model=model, device=device, progress=progress, **parsing.reading(bands, crs))
+    with progress_bar("Segmenting") as progress:
+        segment_file(image, out, model=model, device=device, progress=progress, **parsing.reading(bands, crs))

@@ -7,11 +7,11 @@ from ...db import imports, road_queries
 from ...db.connection import snapshot
 from ...db.filters import Filters, Moment
 from ...optimizer.errors import BadInput
+from ...optimizer.outputs import replacing
 from ...optimizer.revision import Origin, Status
 from .. import parsing
 from ..store import Store
 from . import archives, osm, streets, tables, ways
-from .outputs import replacing
 
 OSM_SUFFIXES = {"josm": ".osm", "router": ".pbf"}
 

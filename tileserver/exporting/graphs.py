@@ -4,20 +4,20 @@ import math
 from pathlib import Path
 
 import numpy as np
-import pyproj
 
 from ...db.geometry import DIGITS
 from ...db.versions import TOLERANCE_M
-from ...optimizer import bezier
+from ...optimizer import bezier, outputs
 from ...optimizer.graph import BezierGraph
 from ...optimizer.grid import ground_lengths_m, metres_per_unit, to_lonlat
+from .. import parsing
 from . import tables
 
 COLUMNS = {"road": "int", "from_node": "int", "to_node": "int", "length_m": "float", "width_m": "float"}
 
 
-def write(path: Path, graph: BezierGraph, crs: pyproj.CRS | None) -> float:
-    """The graph is in EPSG:3857. Returns its length in metres."""
+def write(out: str | Path, graph: BezierGraph, crs: str | None = None) -> float:
+    """Write a graph that is in EPSG:3857, in the format of the extension. Returns its length in metres."""
     curves = graph.curves
     xy, edge = bezier.flatten(curves, TOLERANCE_M / metres_per_unit(curves[:, 0, 1]))
     lengths_m = np.bincount(edge[1:], ground_lengths_m(xy) * (edge[1:] == edge[:-1]), len(curves))
@@ -40,5 +40,6 @@ def write(path: Path, graph: BezierGraph, crs: pyproj.CRS | None) -> float:
             zip(*(column.tolist() for column in columns), strict=True)
         )
     )
-    tables.write(path, rows, COLUMNS, crs)
+    with outputs.replacing(Path(out), tables.SUFFIXES) as draft:
+        tables.write(draft, rows, COLUMNS, parsing.crs(crs, "crs"))
     return float(lengths_m.sum())

@@ -16,23 +16,15 @@ from ...optimizer.arrays import norm
 from ...optimizer.grid import metres_per_unit, to_mercator
 from ...optimizer.importing.osm import DRIVABLE
 from ...optimizer.network.streets import chain
+from ...optimizer.revision import Origin
 from . import ways
 from .ways import Vertex, Way
 
 # Ids of our own start far above OpenStreetMap's, and follow from road and node ids, so that they are stable.
 WAY_IDS, JUNCTION_IDS, VERTEX_IDS, VERTICES_PER_WAY = 10**10, 10**11, 10**12, 2**16
 TIE_M = 30.0  # moving a junction further than this, to reach an existing node, would misdraw the street
-ONE_WAY = {
-    "yes": "yes",
-    "true": "yes",
-    "1": "yes",
-    "y": "yes",
-    "ft": "yes",
-    "f": "yes",
-    "-1": "-1",
-    "tf": "-1",
-    "t": "-1",
-}
+# F and T are "from" and "to", as in Geofabrik's and Esri's street files.
+ONE_WAY = dict.fromkeys(("yes", "true", "1", "y", "ft", "f"), "yes") | dict.fromkeys(("-1", "tf", "t"), "-1")
 
 
 def write_for_router(path: Path, connection: Connection, filters: Filters, at: Moment | None) -> int:
@@ -73,12 +65,9 @@ def _routing_tags(way: Way) -> dict[str, str]:
         return way.fields
     road_class = (way.road_class or "").lower()
     fields = {name.lower().replace("_", ""): str(value).lower() for name, value in way.fields.items()}
+    usual_class = "unclassified" if way.properties["origin"] == Origin.IMPORT else "residential"
     tags = {
-        "highway": road_class
-        if road_class in DRIVABLE
-        else "unclassified"
-        if way.properties["origin"] == "import"
-        else "residential",
+        "highway": road_class if road_class in DRIVABLE else usual_class,
         "name": way.name and way.name[:255],
         "oneway": ONE_WAY.get(fields.get("oneway", "")),
     }
@@ -122,7 +111,8 @@ def write_for_josm(path: Path, connection: Connection, filters: Filters, at: Mom
 def _ties(connection: Connection, filters: Filters, at: Moment | None) -> tuple[dict[int, Vertex], set[int]]:
     """For each junction with an imported way, that way's nearest node; and the junctions that have none near."""
     joined, ties, untied = exports.nodes_of_extracted(connection, filters, at), {}, set()
-    for line in (line for way in ways.imported(connection, Filters(), at, joined) for line in way.lines):
+    met = ways.imported(exports.imported_roads_at(connection, joined, at), joined)
+    for line in (line for way in met for line in way.lines):
         for junction in (vertex for vertex in line if vertex.node in joined):
             assert junction.node
             away_m = _distances_m(line, junction) + np.array([0 if vertex.osm_node else np.inf for vertex in line])

@@ -1,5 +1,6 @@
 """Changes as a list of streets."""
 
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -18,7 +19,7 @@ from .tables import Row
 COLUMNS = {
     **{"kind": "text", "reason": "text", "status": "text", "length_m": "float", "confidence": "float", "name": "text"},
     **{"source_id": "text", "joins_name": "text", "joins_id": "text", "captured": "date", "survey": "text"},
-    **{"changeset": "int", "lon": "float", "lat": "float", "roads": "text"},
+    **{"changeset": "int", "lon": "float", "lat": "float", "roads": "text", "width_m": "float"},
 }
 
 
@@ -60,5 +61,13 @@ def changed_streets(connection: Connection, filters: Filters, at: Moment | None)
                 "lon": round(middle.x, 6),
                 "lat": round(middle.y, 6),
                 "roads": [part.id for part in parts],
+                "width_m": _mean_width_m(parts),
             }
             yield Row(parts[0].id, [lonlat.tolist()], False, properties)
+
+
+def _mean_width_m(edges: list[exports.AnyRow]) -> float | None:
+    if not (measured := [(edge.width_m, max(edge.length_m, 0.01)) for edge in edges if edge.width_m]):
+        return None
+    widths_m, lengths_m = zip(*measured, strict=True)
+    return round(statistics.fmean(widths_m, lengths_m), 1)

@@ -15,12 +15,16 @@ import pyogrio
 import pyproj
 import shapely
 
+from ...optimizer.errors import BadInput
+from ...optimizer.importing.tables import gdal_name
 from ..geojson import feature_collection
 
 DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf"}
 SUFFIXES = [".geojson", ".json", *DRIVERS, ".parquet", ".geoparquet", ".csv"]
 TYPES = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_(), "date": pa.date32(), "text": pa.string()}
 GEOJSON_ONLY = {"control_points", "parents"}
+BATCH = 20_000
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[+-](?![0-9.]+$)")
 
 
@@ -58,9 +62,14 @@ def write(path: Path, rows: Iterable[Row], columns: dict[str, str], crs: pyproj.
 
 def _projected(rows: Iterable[Row], crs: pyproj.CRS) -> Iterator[Row]:
     move = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform
-    for row in rows:
-        arrays = (np.array(line).T for line in row.lines)
-        yield row._replace(lines=[np.column_stack([*move(*axes[:2]), *axes[2:]]).tolist() for axes in arrays])
+    for batch in itertools.batched(rows, BATCH, strict=False):
+        vertices = [at for row in batch for line in row.lines for at in line]
+        xy = np.column_stack(move(*np.array([at[:2] for at in vertices]).T))
+        if not np.isfinite(xy).all():
+            raise BadInput(f"the roads lie outside the area of {crs.name}")
+        moved = (place + at[2:] for place, at in zip(xy.tolist(), vertices, strict=True))
+        for row in batch:
+            yield row._replace(lines=[list(itertools.islice(moved, len(line))) for line in row.lines])
 
 
 def _write_geojson(path: Path, rows: Iterable[Row], crs: pyproj.CRS | None) -> None:
@@ -81,8 +90,8 @@ def _table(rows: Iterable[Row], columns: dict[str, str]) -> pa.Table:
             ("geometry", pa.binary()),
         ]
     )
-    batches, rows = [], iter(rows)
-    while batch := list(itertools.islice(rows, 20_000)):
+    batches = []
+    for batch in itertools.batched(rows, BATCH, strict=False):
         rest = [
             {name: value for name, value in row.properties.items() if not _fits(name, value, columns)} for row in batch
         ]
@@ -97,10 +106,11 @@ def _table(rows: Iterable[Row], columns: dict[str, str]) -> pa.Table:
 
 
 def _fits(name: str, value: Any, columns: dict[str, str]) -> bool:
-    """A tag may share its name with another import's column of numbers."""
-    return name in GEOJSON_ONLY or (
-        name in columns and (columns[name] in ("text", "date") or not isinstance(value, str))
-    )
+    """A tag may share its name with another import's column of numbers or dates."""
+    if name not in columns:
+        return name in GEOJSON_ONLY
+    kind = columns[name]
+    return kind == "text" or not isinstance(value, str) or (kind == "date" and bool(ISO_DATE.fullmatch(value)))
 
 
 def _column(values: list[Any], kind: str) -> pa.Array:
@@ -124,12 +134,15 @@ def _write_with_gdal(path: Path, table: pa.Table, crs: pyproj.CRS | None) -> Non
     names = [f"{name}_{at}" if name.lower() in lower[:at] else name for at, name in enumerate(table.column_names)]
     pyogrio.write_arrow(
         table.rename_columns(names),
-        path,
+        gdal_name(path),
         driver=DRIVERS[path.suffix.lower()],
         geometry_name="geometry",
         geometry_type=f"{'Multi' * bool(multi.any())}LineString{' Z' * bool(heights.any())}",
         crs=crs.to_wkt() if crs else "EPSG:4326",
     )
+    if path.suffix.lower() == ".shp" != path.suffix:  # GDAL writes every extension in lower case
+        for file in list(path.parent.iterdir()):
+            file.rename(path if file.suffix == ".shp" else file.with_suffix(file.suffix.upper()))
 
 
 def _write_csv(path: Path, table: pa.Table) -> None:
@@ -142,5 +155,6 @@ def _write_csv(path: Path, table: pa.Table) -> None:
         writer = csv.writer(file)
         writer.writerow([*map(cell, table.column_names[:-1]), "WKT"])
         for batch in table.to_batches():
-            for *values, wkb in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                writer.writerow([*map(cell, values), shapely.to_wkt(shapely.from_wkb(wkb), rounding_precision=-1)])
+            *columns, wkbs = (column.to_pylist() for column in batch.columns)
+            wkts = shapely.to_wkt(shapely.from_wkb(wkbs), rounding_precision=-1)
+            writer.writerows(zip(*(map(cell, column) for column in columns), wkts, strict=True))

@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -21,14 +21,8 @@ from .tables import Row
 
 OWN_COLUMNS = {
     **{"road": "int", "from_node": "int", "to_node": "int", "length_m": "float", "width_m": "float"},
-    **{
-        "confidence": "float",
-        "status": "text",
-        "origin": "text",
-        "locked": "bool",
-        "changeset": "int",
-        "source_id": "text",
-    },
+    **{"confidence": "float", "status": "text", "origin": "text", "locked": "bool", "changeset": "int"},
+    "source_id": "text",
 }
 
 
@@ -67,7 +61,7 @@ def columns(field_types: Sequence[dict[str, str]]) -> dict[str, str]:
 def ways(connection: Connection, filters: Filters, at: Moment | None) -> Iterator[Way]:
     joined = exports.nodes_of_extracted(connection, filters, at)
     junctions: dict[int, Vertex] = {}
-    for way in imported(connection, filters, at, joined):
+    for way in imported(exports.imported_roads(connection, filters, at), joined):
         junctions |= {
             vertex.node: vertex for line in way.lines for vertex in line if vertex.node and vertex.node in joined
         }
@@ -75,9 +69,9 @@ def ways(connection: Connection, filters: Filters, at: Moment | None) -> Iterato
     yield from extracted(connection, filters, at, junctions)
 
 
-def imported(connection: Connection, filters: Filters, at: Moment | None, joined: set[int]) -> Iterator[Way]:
+def imported(roads: Iterable[exports.AnyRow], joined: set[int]) -> Iterator[Way]:
     """With their own vertices, plus one at each of the nodes `joined`."""
-    for _, rows in itertools.groupby(exports.imported_roads(connection, filters, at), lambda row: row.feature):
+    for _, rows in itertools.groupby(roads, lambda row: row.feature):
         yield _whole(list(rows), joined)
 
 
