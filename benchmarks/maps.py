@@ -21,7 +21,7 @@ from roadstream.optimizer.importing.reading import read_network
 from roadstream.optimizer.importing.tables import VectorFile
 from roadstream.optimizer.revision import Status
 from roadstream.optimizer.segmentation.segmenter import Segmenter
-from roadstream.tileserver.exporting import export
+from roadstream.tileserver.exporting.map_files import export
 from roadstream.tileserver.importing import import_network
 from roadstream.tileserver.ingest.cell_update import CellUpdater
 from roadstream.tileserver.ingest.files import deliver

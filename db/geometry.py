@@ -9,8 +9,7 @@ from sqlalchemy import JSON, ColumnElement, Text, cast, func, literal_column
 
 from ..optimizer.arrays import Floats
 from ..optimizer.grid import Bounds
-
-DIGITS = 8  # a millimetre
+from ..optimizer.precision import DIGITS
 
 
 def envelope(bounds: Bounds) -> ColumnElement[Any]:

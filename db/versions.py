@@ -9,12 +9,12 @@ from sqlalchemy import Connection, Sequence, func, select, text
 
 from ..optimizer import bezier
 from ..optimizer.grid import ground_lengths_m, metres_per_unit
+from ..optimizer.precision import TOLERANCE_M
 from ..optimizer.revision import Revision, Road
 from .connection import copy_rows
 from .geometry import hex_ewkb
 from .schema import node_ids, road_ids, roads
 
-TOLERANCE_M = 0.05  # half of what the interface promises
 BATCH = 50_000
 
 _CLOSE_ROADS = text("""

@@ -1,4 +1,7 @@
-"""The guides' commands, programs and pages, run as they are written."""
+"""The guides' commands, programs and pages, run as they are written.
+
+GUIDES_BIN names the folder of another installation's `roadstream` and `python`, such as a wheel's.
+"""
 
 import csv
 import json
@@ -21,6 +24,7 @@ from ground import DRAWN, STREET, Ground, eventually, load, save_geojson
 from test_viewer import browser, picture  # noqa: F401
 
 GUIDES = Path(__file__).parents[1] / "docs/guides"
+BIN = Path(os.environ.get("GUIDES_BIN") or Path(sys.executable).parent).absolute()
 SCENE, WINDOW = "town/imagery/10678735_15.tif", rasterio.windows.Window(300, 300, 600, 600)
 
 
@@ -29,7 +33,7 @@ def blocks(guide, language):
 
 
 def run(cli, *command):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    path = f"{BIN}{os.pathsep}{os.environ['PATH']}"
     result = subprocess.run(command, env=cli.env | {"PATH": path}, cwd=cli.folder, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout
@@ -76,7 +80,7 @@ def test_the_researcher_extracts_and_scores(data, cli, tmp_path):
     (tmp_path / "reference.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     assert "topo_f1" in run(cli, "bash", "-ec", "".join(blocks("research.md", "sh")))
     assert (tmp_path / "misses.png").exists()
-    said = run(cli, sys.executable, "-c", "".join(blocks("research.md", "python")))
+    said = run(cli, BIN / "python", "-c", "".join(blocks("research.md", "python")))
     against_truth, against_full = map(float, re.findall(r"APLS ([\d.]+)", said))
     assert against_truth > 50 and against_full > 90
 

@@ -25,6 +25,7 @@ from roadstream.optimizer.importing.tables import VectorFile, read_table
 from roadstream.optimizer.metrics.evaluation import evaluate
 from roadstream.tileserver import parsing
 from roadstream.tileserver.exporting import graphs, tables
+from roadstream.tileserver.exporting.rows import SUFFIXES, Row
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")  # GDAL's, of these files
 
@@ -173,7 +174,7 @@ def test_an_area_may_have_heights_and_an_open_ring(folder):
     assert area.area == pytest.approx(parsing.bbox(" 5, 52, 5.1, 52.1 ").area)
 
 
-@pytest.mark.parametrize("suffix", tables.SUFFIXES)
+@pytest.mark.parametrize("suffix", SUFFIXES)
 def test_an_output_has_the_name_that_was_typed_and_reads_back(folder, suffix):
     xy = to_mercator(np.array(LINE))
     graph = BezierGraph(xy, np.array([[0, 1]]), bezier.straight(*xy)[None, 1:3], np.array([np.nan]))
@@ -192,7 +193,7 @@ def test_a_shapefile_that_is_replaced_loses_its_old_index(folder):
 
 
 def test_an_output_that_cannot_be_right_is_refused(folder):
-    far = tables.Row(1, [[[92, 0], [93, 0]]], False, {})
+    far = Row(1, [[[92, 0], [93, 0]]], False, {})
     with pytest.raises(BadInput, match="outside the area of"):
         tables.write(folder / "a.geojson", [far], {}, parsing.crs("EPSG:32631"))
     with pytest.raises(BadInput, match="not a system of places"):
@@ -202,7 +203,7 @@ def test_an_output_that_cannot_be_right_is_refused(folder):
 
 
 def test_a_tag_may_share_its_name_with_a_column_of_dates(folder):
-    rows = [tables.Row(1, [LINE], False, {"start_date": text}) for text in ("1990-05-01", "1990s")]
+    rows = [Row(1, [LINE], False, {"start_date": text}) for text in ("1990-05-01", "1990s")]
     tables.write(folder / "a.parquet", rows, {"start_date": "date"}, None)
     assert pyarrow.parquet.read_table(folder / "a.parquet", columns=["start_date", "other_tags"]).to_pydict() == {
         "start_date": [date(1990, 5, 1), None],

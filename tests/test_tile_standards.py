@@ -25,7 +25,7 @@ from roadstream.optimizer.importing.reading import read_network
 from roadstream.optimizer.importing.tables import VectorFile
 from roadstream.optimizer.revision import Status
 from roadstream.tileserver import parsing
-from roadstream.tileserver.exporting import export
+from roadstream.tileserver.exporting.map_files import export
 from roadstream.tileserver.importing import import_network
 
 TILES = "/collections/roads/tiles"

@@ -8,7 +8,7 @@ import shapely
 
 from ...optimizer.arrays import Floats, Ints
 from ...optimizer.grid import HALF_WORLD, Bounds, metres_per_unit
-from ..versions import TOLERANCE_M
+from ...optimizer.precision import TOLERANCE_M
 
 EXTENT, BUFFER = 4096, 64
 ZOOMS = range(23)

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy  # loads `spatial` at first use, which most commands are spared
 import shapely
-from scipy.spatial import KDTree
 
 from .. import bezier
 from ..arrays import Floats, Ints, norm
@@ -51,9 +51,9 @@ def supersede(edit: Edit, imported: list[Road]) -> set[int]:
     if not (imported := _near(imported, xy[::5])):
         return set()
     their_xy, their_heading, _ = _points(imported)
-    away, nearest = KDTree(their_xy).query(xy)
+    away, nearest = scipy.spatial.KDTree(their_xy).query(xy)
     # Of two carriageways beside one imported line, only the nearer is that line.
-    is_nearest = away < KDTree(xy).query(their_xy[nearest])[0] + SPACING_M / metres_per_unit(xy[:, 1])
+    is_nearest = away < scipy.spatial.KDTree(xy).query(their_xy[nearest])[0] + SPACING_M / metres_per_unit(xy[:, 1])
     parallel = abs((heading * their_heading[nearest]).sum(1)) > PARALLEL
     beside = abs(((xy - their_xy[nearest]) * their_heading[nearest]).sum(1)) < SAME_M / metres_per_unit(xy[:, 1])
     away_m = away * metres_per_unit(xy[:, 1])

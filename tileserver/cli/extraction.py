@@ -30,12 +30,12 @@ def extract(
     from ...optimizer.allocator import keep_freed_memory
     from ...optimizer.file_extraction import extract_files
     from .. import parsing
-    from ..exporting import graphs, tables
+    from ..exporting import graphs, rows
 
     keep_freed_memory()
     options = parsing.reading(bands, crs)
     parsing.crs(out_crs, "--out-crs")
-    outputs.check(out, tables.SUFFIXES)
+    outputs.check(out, rows.SUFFIXES)
     with progress_bar("Extracting") as progress:
         graph = extract_files(*imagery, mask=mask, model=model, device=device, progress=progress, **options)
     length_m = graphs.write(out, graph, out_crs)

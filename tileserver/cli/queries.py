@@ -66,14 +66,15 @@ def export(
     max_zoom: Annotated[int | None, typer.Option(min=0, max=22, help="Of tiles; by default 14.")] = None,
 ) -> None:
     """Write the roads, or their changes, to a file."""
-    from .. import exporting, parsing
+    from .. import parsing
+    from ..exporting import map_files
 
     filters, moment = replace(filters, statuses=parsing.statuses(status)), parsing.moment("--at", at)
     with the_store() as store:
-        done = exporting.export(
+        done = map_files.export(
             store, out, filters, moment, changes=changes, crs=crs, purpose=purpose, max_zoom=max_zoom
         )
-    what = "tiles" if exporting.is_archive(out) else "streets" if changes else "ways" if purpose else "roads"
+    what = "tiles" if map_files.is_archive(out) else "streets" if changes else "ways" if purpose else "roads"
     print(f"{out}: {done.count} {what}")
     if done.proposals_left_out:
         print(f"{done.proposals_left_out} proposed roads were left out; --status all includes them.")

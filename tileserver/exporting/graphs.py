@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ...db.geometry import DIGITS
-from ...db.versions import TOLERANCE_M
 from ...optimizer import bezier, outputs
 from ...optimizer.graph import BezierGraph
 from ...optimizer.grid import ground_lengths_m, metres_per_unit, to_lonlat
+from ...optimizer.precision import DIGITS, TOLERANCE_M
 from .. import parsing
 from . import tables
+from .rows import SUFFIXES, Row
 
 COLUMNS = {"road": "int", "from_node": "int", "to_node": "int", "length_m": "float", "width_m": "float"}
 
@@ -24,7 +24,7 @@ def write(out: str | Path, graph: BezierGraph, crs: str | None = None) -> float:
     vertices, stops = to_lonlat(xy).round(DIGITS).tolist(), np.cumsum([0, *np.bincount(edge)]).tolist()
     columns = graph.ends + 1, lengths_m.round(2), graph.width_m.round(1), to_lonlat(curves).round(DIGITS)
     rows = (
-        tables.Row(
+        Row(
             index + 1,
             [vertices[stops[index] : stops[index + 1]]],
             False,
@@ -40,6 +40,6 @@ def write(out: str | Path, graph: BezierGraph, crs: str | None = None) -> float:
             zip(*(column.tolist() for column in columns), strict=True)
         )
     )
-    with outputs.replacing(Path(out), tables.SUFFIXES) as draft:
+    with outputs.replacing(Path(out), SUFFIXES) as draft:
         tables.write(draft, rows, COLUMNS, parsing.crs(crs, "crs"))
     return float(lengths_m.sum())

@@ -10,11 +10,12 @@ from sqlalchemy import Connection
 
 from ...db import exports, imports
 from ...db.filters import Filters, Moment
-from ...db.geometry import DIGITS, lines_of
+from ...db.geometry import lines_of
 from ...optimizer.grid import to_lonlat
 from ...optimizer.network.streets import chain
+from ...optimizer.precision import DIGITS
 from ...optimizer.revision import Kind
-from .tables import Row
+from .rows import Row
 
 COLUMNS = {
     **{"kind": "text", "reason": "text", "status": "text", "length_m": "float", "confidence": "float", "name": "text"},

@@ -13,11 +13,11 @@ from sqlalchemy import Connection
 
 from ...db import exports
 from ...db.filters import Filters, Moment
-from ...db.geometry import DIGITS
 from ...db.road_queries import road_features
 from ...optimizer.grid import to_lonlat
+from ...optimizer.precision import DIGITS
 from ...optimizer.revision import Origin, Status
-from .tables import Row
+from .rows import Row
 
 OWN_COLUMNS = {
     **{"road": "int", "from_node": "int", "to_node": "int", "length_m": "float", "width_m": "float"},
