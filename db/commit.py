@@ -10,6 +10,7 @@ from ..optimizer.grid import Bounds
 from ..optimizer.revision import Revision
 from .barring import bar_rejected
 from .geometry import envelope
+from .row_locks import lock_row
 from .schema import changesets, head, roads
 from .tiles import copies, sketches
 from .versions import write_versions
@@ -68,7 +69,7 @@ def commit(engine: Engine, propose: Callable[[Connection], Proposal]) -> int | N
 
 
 def _lock(connection: Connection) -> int:
-    return connection.execute(select(head.c.changeset).with_for_update()).scalar_one()
+    return int(lock_row(connection, head.c.changeset))
 
 
 def _untouched(connection: Connection, bounds: Bounds, since: int) -> bool:

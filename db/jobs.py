@@ -13,11 +13,13 @@ from sqlalchemy.dialects.postgresql import insert
 from ..optimizer.errors import NotFound, Refused, RoadstreamError
 from ..optimizer.grid import Cell
 from . import queue
+from .row_locks import lock_row
 from .schema import captures as stored_captures
 from .schema import changesets, job_captures, job_cells, jobs
 
 QUIET, LONGEST_GATHERING = timedelta(seconds=3), timedelta(minutes=2)
 DELAY = "Will try again: "
+MISHAPS = 6  # a cell that meets this many fails, and the others go on
 RETRIABLE = timedelta(days=30)  # for how long retention spares a failed job's uploads
 
 
@@ -105,17 +107,21 @@ def survey_and_author(connection: Connection, job: int) -> tuple[str, str | None
 
 
 def report(
-    connection: Connection, job: int, cell: Cell, status: JobStatus, progress: float, error: str | None = None
+    connection: Connection, job: int, cell: Cell, status: JobStatus, error: str | None = None, *, progress: float = 0
 ) -> None:
     """Whatever a second run of a cell says, one that is done stays done, and one that has failed can only be done."""
     unfinished = update(job_cells).where(_is(job, cell), UNDONE if status == JobStatus.DONE else WAITING)
+    progress = 1 if status in (JobStatus.DONE, JobStatus.FAILED) else progress
     connection.execute(unfinished.values(status=status.value, progress=progress, error=error))
 
 
-def count_failure(connection: Connection, job: int, cell: Cell) -> int:
-    """Returns how many the cell has had."""
-    counted = update(job_cells).where(_is(job, cell)).values(failures=job_cells.c.failures + 1)
-    return connection.scalar(counted.returning(job_cells.c.failures)) or 0
+def record_mishap(connection: Connection, job: int, cell: Cell, cause: str) -> bool:
+    """Count a failure that another attempt may not meet. Returns whether one is due; if not, the cell has failed."""
+    failures = (lock_row(connection, job_cells.c.failures, _is(job, cell)) or 0) + 1
+    connection.execute(update(job_cells).where(_is(job, cell)).values(failures=failures))
+    again = failures < MISHAPS
+    report(connection, job, cell, JobStatus.QUEUED if again else JobStatus.FAILED, cause)
+    return again
 
 
 def retry(connection: Connection, job: int) -> int:

@@ -1,6 +1,7 @@
 """The Procrastinate queue, in the map's own database."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from procrastinate import SyncPsycopgConnector
 from procrastinate.jobs import Job
@@ -21,6 +22,21 @@ def enqueue(connection: Connection, job: int, cells: Sequence[Cell]) -> None:
         for x, y in cells
     ]
     JobManager(SyncPsycopgConnector()).batch_defer_jobs(tasks, connection=driver(connection))
+
+
+def requeue(connection: Connection, task: Job, at: datetime) -> bool:
+    """In the caller's transaction, as Procrastinate's own call is not. False if this attempt has been dealt with."""
+    query = text("""
+        SELECT procrastinate_retry_job_v2(id, :at, NULL, NULL, NULL) FROM (
+            SELECT id FROM procrastinate_jobs WHERE id = :id AND attempts = :attempts AND status = 'doing'
+            FOR UPDATE SKIP LOCKED
+        ) AS task
+    """)
+    return connection.execute(query, {"id": task.id, "attempts": task.attempts, "at": at}).first() is not None
+
+
+def drop(connection: Connection, task: Job) -> None:
+    connection.execute(text("SELECT procrastinate_finish_job_v1(:id, 'failed', true)"), {"id": task.id})
 
 
 def live_workers(connection: Connection) -> int:

@@ -11,6 +11,7 @@ import pytest
 from chaos import embedded_site, survive
 from conftest import TOKEN
 from ground import GRID, STREET, Ground, assert_matches, cells, eventually, queue, roads
+from procrastinate.jobs import Job as Task
 from test_updates import CORNER, assert_seamless, random_streets
 
 from roadstream.db import jobs
@@ -68,8 +69,8 @@ def troubles(store, monkeypatch):
 
 def test_a_bad_job_fails_alone_and_can_be_retried(cli, store, web, troubles, tmp_path):
     troubles |= {
-        2: [Mishap("out of memory")] * worker.MISHAPS,
-        3: [Outage("the bucket is away")] * (worker.MISHAPS + 1),
+        2: [Mishap("out of memory")] * jobs.MISHAPS,
+        3: [Outage("the bucket is away")] * (jobs.MISHAPS + 1),
     }
     for name, lines in (("moved", GRID), ("crashing", GRID[:2]), ("delayed", [STREET])):
         queue(store, GROUND.mask(tmp_path / f"{name}.tif", lines))
@@ -91,11 +92,30 @@ def test_a_cell_that_keeps_killing_its_workers_fails(store, tmp_path):
     job = queue(store, Ground().mask(tmp_path / "a.tif", GRID))
     with store.engine.begin() as connection:
         connection.exec_driver_sql("UPDATE procrastinate_jobs SET status = 'doing'")  # by a worker that is gone
-        connection.exec_driver_sql(f"UPDATE job_cells SET failures = {worker.MISHAPS - 1}")
+        connection.exec_driver_sql(f"UPDATE job_cells SET failures = {jobs.MISHAPS - 1}")
     with worker.running_worker(store):
         eventually(lambda: state(store, job).finished)
-    assert "workers kept dying" in state(store, job).reason
+    assert "its worker died" in state(store, job).reason
     assert roads(store) == []
+    assert faults_of(store) == []
+
+
+def test_workers_that_find_the_same_stalled_cell_count_it_once(store, tmp_path):
+    job = queue(store, GROUND.mask(tmp_path / "a.tif", GRID))
+    with store.engine.begin() as connection:
+        id, given = connection.exec_driver_sql(
+            "UPDATE procrastinate_jobs SET status = 'doing' RETURNING id, args"
+        ).one()
+    seen = Task(id=id, queue="cells", lock=None, queueing_lock=None, task_name="update_cell", task_kwargs=given)
+    with store.engine.begin() as first, store.engine.begin() as at_once:
+        for connection in (first, at_once):
+            worker._requeue(connection, seen, worker.WORKER_DIED)
+    with store.engine.begin() as late:
+        late.exec_driver_sql("UPDATE procrastinate_jobs SET status = 'doing'")  # the next attempt has begun
+        worker._requeue(late, seen, worker.WORKER_DIED)
+        counts = late.exec_driver_sql("SELECT failures, attempts FROM job_cells, procrastinate_jobs").all()
+    assert counts == [(1, 1)]
+    assert jobs.DELAY + worker.WORKER_DIED in state(store, job).notes
 
 
 def test_a_task_whose_end_could_not_be_written_does_not_block_its_cell(store, troubles, tmp_path, monkeypatch):

@@ -1,10 +1,13 @@
 """Commits, versions and the schema."""
 
 import itertools
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -12,6 +15,7 @@ from ground import changes, roads
 from sqlalchemy import text
 
 from roadstream import migrations
+from roadstream.db import row_locks
 from roadstream.db.commit import Header, Proposal, commit
 from roadstream.db.filters import Filters
 from roadstream.db.history import change_features
@@ -105,6 +109,19 @@ def test_a_writer_computes_again_only_if_its_area_changed(store, rival_at, attem
 
     assert commit(store.engine, propose) == len(roads(store))
     assert len(calls) == attempts
+
+
+@pytest.mark.parametrize("within_a_copy", [False, True])
+def test_a_writer_that_froze_under_the_lock_holds_up_no_other_for_ever(store, monkeypatch, within_a_copy):
+    monkeypatch.setattr(row_locks, "LOOK_EVERY_MS", 20)
+    with ThreadPoolExecutor(1) as pool, closing(psycopg.connect(store.conninfo)) as frozen:
+        frozen.execute("SELECT FROM head FOR UPDATE")
+        if within_a_copy:
+            frozen.pgconn.exec_(b"COPY street_lengths FROM STDIN")
+        waiting = pool.submit(add_road, store, (0, 0), (9, 9))
+        assert not wait([waiting], 0.3).done  # so far it may only be slow
+        monkeypatch.setattr(row_locks, "FROZEN", timedelta(0))
+        assert waiting.result(60) == 1
 
 
 def test_a_failure_inside_a_commit_leaves_no_trace(store):

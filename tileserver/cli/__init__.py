@@ -63,7 +63,7 @@ def _explain(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}" if error.filename else str(error)
     import psycopg
 
-    cause = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's errors
+    cause = error if isinstance(error, psycopg.Error) else error.__cause__  # SQLAlchemy and Procrastinate wrap them
     if isinstance(cause, psycopg.Error):
         from ..outages import DiskFull, outage_behind
         from ..settings import load_settings

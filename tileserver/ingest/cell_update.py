@@ -50,7 +50,7 @@ class CellUpdater:
                 if stored.capture.id not in done
             ]
             own = {stored.capture.id for stored in sent if cell in cells_of(stored.scene.footprint)}
-            jobs.report(connection, job, cell, *((JobStatus.RUNNING, 0) if own else (JobStatus.DONE, 1)))
+            jobs.report(connection, job, cell, JobStatus.RUNNING if own else JobStatus.DONE)
             if not own:
                 return
             survey, author = jobs.survey_and_author(connection, job)
@@ -86,7 +86,7 @@ class CellUpdater:
             def save_also(connection: Connection, since: int) -> None:
                 pieces = [piece for piece in outcome.evidence if piece.capture.id in own]
                 evidence.save(connection, cell, job, since, model, pieces, outcome.sightings)
-                jobs.report(connection, job, cell, JobStatus.DONE, 1)
+                jobs.report(connection, job, cell, JobStatus.DONE)
 
             return Proposal(
                 header, outcome.revision, grid.bounds, lambda connection: basis(connection) == read, save_also
@@ -124,7 +124,7 @@ class CellUpdater:
             if time.monotonic() > reported + 1:
                 reported = time.monotonic()
                 with self._store.engine.begin() as connection:
-                    jobs.report(connection, job, cell, JobStatus.RUNNING, SEGMENTATION_SHARE * share)
+                    jobs.report(connection, job, cell, JobStatus.RUNNING, progress=SEGMENTATION_SHARE * share)
 
         return report
 

@@ -9,9 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 import procrastinate
-from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job as Task
-from procrastinate.jobs import Status
 from sqlalchemy import Connection
 
 from ...db import jobs, queue
@@ -25,7 +23,7 @@ from .compute import ComputeProcess, Mishap
 
 log = logging.getLogger(__name__)
 
-MISHAPS = 6  # a cell that meets this many fails, and the others go on
+WORKER_DIED = "its worker died; it may need more memory"  # the cell may be the cause, so this counts as a mishap
 LONGEST_WAIT_S, RECONNECT_S = 30, 5
 
 
@@ -138,65 +136,58 @@ class _Session:
         """The tasks of dead workers, and those of this one whose end Procrastinate could not write."""
         manager, idle_before = self._app.job_manager, set[tuple[int | None, int]]()
         while True:
-            with suppress(ConnectorException, *DATABASE_AWAY):  # also when another worker requeued it first
-                orphans = await manager.get_stalled_jobs(seconds_since_heartbeat=queue.STALLED_S)
-                stalled = [task for task in orphans if not await self._gave_up_on(task)]
+            with suppress(*DATABASE_AWAY):
+                for task in await manager.get_stalled_jobs(seconds_since_heartbeat=queue.STALLED_S):
+                    await _transact(self._store, _requeue, task, WORKER_DIED)
                 own = (
                     await manager.list_jobs_async(status="doing", worker_id=self._worker_id) if self._worker_id else []
                 )
                 idle = {(task.id, task.attempts): task for task in own if task.id != self._running}
-                stalled += [task for key, task in idle.items() if key in idle_before]
+                for key in idle.keys() & idle_before:
+                    await _transact(self._store, _requeue, idle[key], None)
                 idle_before = set(idle)
-                for task in stalled:
-                    await manager.retry_job(task, _next_attempt(task))
-                    log.warning("stalled cell requeued", extra=task.task_kwargs)
             await asyncio.sleep(queue.HEARTBEAT_S)
 
-    async def _gave_up_on(self, task: Task) -> bool:
-        """A cell may be what kills its workers, as by a container's memory limit."""
-        job, x, y = (int(str(task.task_kwargs[name])) for name in ("job", "x", "y"))
 
-        def record(connection: Connection) -> bool:
-            if fatal := jobs.count_failure(connection, job, Cell(x, y)) >= MISHAPS:
-                cause = "its workers kept dying; they may need more memory"
-                jobs.report(connection, job, Cell(x, y), JobStatus.FAILED, 1, cause)
-            return fatal
-
-        if fatal := await _transact(self._store, record):
-            await self._app.job_manager.finish_job(task, Status.FAILED, delete_job=True)
-        return fatal
+def _requeue(connection: Connection, task: Task, mishap: str | None) -> None:
+    """Of the workers that find one task stalled, only the first does anything."""
+    if not queue.requeue(connection, task, _next_attempt(task)):
+        return
+    job, x, y = (int(str(task.task_kwargs[name])) for name in ("job", "x", "y"))
+    if not mishap or jobs.record_mishap(connection, job, Cell(x, y), mishap):
+        log.warning("stalled cell requeued", extra=task.task_kwargs)
+    else:
+        queue.drop(connection, task)
+        log.error("cell failed", extra=task.task_kwargs | {"cause": mishap})
 
 
-async def _transact[T](store: Store, work: Callable[[Connection], T]) -> T:
+async def _transact[T, *Ts](store: Store, work: Callable[[Connection, *Ts], T], *arguments: *Ts) -> T:
     """In a thread, so that a wait for the database does not stop the heartbeat."""
 
     def run() -> T:
         with store.engine.begin() as connection:
-            return work(connection)
+            return work(connection, *arguments)
 
     return await asyncio.to_thread(run)
 
 
 async def _run(store: Store, compute: ComputeProcess, job: int, cell: Cell) -> None:
-    while not await _transact(store, lambda connection: jobs.close_if_quiet(connection, job)):
+    while not await _transact(store, jobs.close_if_quiet, job):
         await asyncio.sleep(0.5)
     began, facts = time.monotonic(), {"job": job, **cell._asdict()}
     try:
         await compute.update_cell(job, cell)
     except RoadstreamError as error:
-        failure, cause = error, redacted(str(error))
+        cause = redacted(str(error))
+        if isinstance(error, Outage | Mishap):  # logged first, since an outage may keep it from being recorded
+            log.warning("cell interrupted", extra=facts | {"cause": cause})
+        if isinstance(error, Outage):
+            await _transact(store, jobs.report, job, cell, JobStatus.QUEUED, cause)
+            raise
+        if not isinstance(error, Mishap):
+            await _transact(store, jobs.report, job, cell, JobStatus.FAILED, cause)
+        elif await _transact(store, jobs.record_mishap, job, cell, cause):
+            raise
+        log.error("cell failed", extra=facts | {"cause": cause})
     else:
-        return log.info("cell done", extra=facts | {"seconds": round(time.monotonic() - began, 1)})
-
-    def record(connection: Connection) -> bool:
-        again = isinstance(failure, Outage) or (
-            isinstance(failure, Mishap) and jobs.count_failure(connection, job, cell) < MISHAPS
-        )
-        jobs.report(connection, job, cell, JobStatus.QUEUED if again else JobStatus.FAILED, float(not again), cause)
-        return again
-
-    if isinstance(failure, Outage | Mishap):  # before `record`, which an outage may keep from working
-        log.warning("cell interrupted", extra=facts | {"cause": cause})
-    if await _transact(store, record):
-        raise failure
-    return log.error("cell failed", extra=facts | {"cause": cause})
+        log.info("cell done", extra=facts | {"seconds": round(time.monotonic() - began, 1)})
