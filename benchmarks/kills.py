@@ -11,10 +11,8 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from chaos import survive
-from conftest import pytest_configure
 
 if __name__ == "__main__":
-    pytest_configure()  # so that no setting leads to your own map
     rounds, seed = map(int, [*sys.argv[1:], *[50, 0][len(sys.argv) - 1 :]])
     start, folder = time.perf_counter(), Path(tempfile.mkdtemp(prefix="roadstream-kills-"))
     print(f"The map and the log are in {folder}")

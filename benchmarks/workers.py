@@ -16,7 +16,6 @@ from yardsticks import DATA, score, tools
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from chaos import GROUND, embedded_site, plot
-from conftest import pytest_configure
 from ground import GRID, eventually, exported, network, queue
 
 from roadstream.optimizer.grid import CELL_ZOOM, HALF_WORLD, metres_per_unit, to_mercator
@@ -70,7 +69,6 @@ def map_town(folder, workers):
 
 
 if __name__ == "__main__":
-    pytest_configure()  # so that no setting leads to your own map
     with tempfile.TemporaryDirectory() as work:
         alone = None
         for workers in [1, *[4] * int(sys.argv[1] if sys.argv[1:] else 3)]:

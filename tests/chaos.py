@@ -80,6 +80,12 @@ def embedded_site(folder, home=None, **settings):
         yield site
 
 
+def miss_heartbeats(store):
+    """Spares a test the wait until a killed worker is taken for dead."""
+    with store.engine.begin() as connection:
+        connection.exec_driver_sql("UPDATE procrastinate_workers SET last_heartbeat = now() - interval '1 minute'")
+
+
 def plot(index, lines):
     """Plots lie apart, several to a cell, and some across the cells' borders."""
     left, bottom = 700 * (index % 8), 700 * (index // 8)
@@ -136,6 +142,8 @@ def survive(folder, rounds, seed, workers=2, say=lambda _: None):
                 server = site.serve()
             if crew[place].pid in killed:
                 crew[place].wait()
+                if workers == 1:
+                    miss_heartbeats(site.store)
                 crew[place] = site.start("worker")
         jobs = [job for sent in sending for job in sent.result()]
         eventually(lambda: site.count(waiting) == 0, 900)

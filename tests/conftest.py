@@ -24,10 +24,11 @@ from roadstream.tileserver.store import open_store
 TOKEN = "test-token"
 ROADSTREAM = str(Path(sys.executable).with_name("roadstream"))
 
+for name in [name for name in os.environ if name.startswith("ROADSTREAM_") and name != "ROADSTREAM_TEST_DATA"]:
+    del os.environ[name]  # tests must never reach the developer's own map
+
 
 def pytest_configure(config):
-    for name in [name for name in os.environ if name.startswith("ROADSTREAM_") and name != "ROADSTREAM_TEST_DATA"]:
-        del os.environ[name]  # tests must never reach the developer's own map
     if "PYTEST_XDIST_WORKER" in os.environ:
         return
     # Whatever the tests and their programs leave lies here, and goes. To keep the tests' own files, give --basetemp.
@@ -63,12 +64,13 @@ def new_store(cluster, tmp_path):
     conninfo, admin = cluster
     with ExitStack() as stack:
 
-        def make():
+        def make(migrated=True):
             name = f"test_{uuid.uuid4().hex}"
-            admin.execute(f"CREATE DATABASE {name} TEMPLATE migrated STRATEGY file_copy")
+            template = "migrated" if migrated else "template1"
+            admin.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY file_copy")
             stack.callback(admin.execute, f"DROP DATABASE {name} WITH (FORCE)")
             settings = Settings(home=tmp_path / name, database_url=make_conninfo(conninfo, dbname=name), token=TOKEN)
-            return stack.enter_context(open_store(settings))
+            return stack.enter_context(open_store(settings, migrate=migrated))
 
         yield make
 

@@ -69,7 +69,8 @@ def test_a_backup_restores_into_an_empty_home_whose_work_goes_on(cli, used, tmp_
         there("db", "restore", "map.backup")
         assert contents(new) == contents(used)
         assert "sound" in there("db", "check").stdout
-        assert "--replace" in there("db", "restore", "map.backup", code=1).stderr
+        with pytest.raises(Refused, match="--replace"):
+            restore(new, tmp_path / "map.backup")
         status = json.loads(there("status", "--json").stdout)
         assert (status["roads"], status["cells_waiting"], status["uploads"]) == (len(roads(used)), 1, 2)
 
@@ -79,7 +80,7 @@ def test_a_backup_restores_into_an_empty_home_whose_work_goes_on(cli, used, tmp_
         assert [change["id"] for change in changes(new)] == [change["id"] for change in changes(used)]
 
 
-def test_a_backup_of_the_released_revision_is_migrated_as_it_is_restored(used, tmp_path):
+def test_a_backup_of_the_released_revision_is_migrated_as_it_is_restored(used, new_store, tmp_path):
     with as_released(used) as settings, open_store(settings, migrate=False) as old:
         assert backups.back_up(old, tmp_path / "old.backup").revision == "0002"
         said = CommandLine(tmp_path, home=settings.home, database_url=old.conninfo)("db", "migrate").stdout
@@ -87,11 +88,10 @@ def test_a_backup_of_the_released_revision_is_migrated_as_it_is_restored(used, t
         assert faults_of(old) == []
         with pytest.raises(Refused, match="new home"):
             restore(old, tmp_path / "old.backup", replace=True)
-        with open_store(Settings(home=tmp_path / "new"), migrate=False) as new:
-            restore(new, tmp_path / "old.backup")
-            assert contents(new) == contents(old)
-            assert roads(new) == roads(used)
-            assert faults_of(new) == []
+        restore(new := new_store(migrated=False), tmp_path / "old.backup")
+        assert contents(new) == contents(old)
+        assert roads(new) == roads(used)
+        assert faults_of(new) == []
 
 
 def test_the_released_token_file_and_imagery_folder_still_serve(used):

@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 import pytest
 import shapely
+from chaos import miss_heartbeats
 from conftest import CommandLine
 from ground import (
     DRAWN,
@@ -116,6 +117,7 @@ def test_an_interrupted_ingest_is_finished_by_sending_it_again(cli, store, tmp_p
         eventually(lambda: psutil.Process(first.pid).children())
         getattr(first, stop)()
     assert first.returncode != 0
+    miss_heartbeats(store)
     cli("ingest", path, "--mask")
     assert job_state(store, 1).status == "done"
     assert_matches(GROUND.lines(roads(store)), GRID)

@@ -133,6 +133,34 @@ def test_a_task_whose_end_could_not_be_written_does_not_block_its_cell(store, tr
     assert_matches(GROUND.lines(roads(store)), [*GRID, STREET])
 
 
+def test_a_cell_whose_worker_lost_the_database_is_taken_up_again_and_not_blamed(store, troubles, tmp_path, monkeypatch):
+    """Neither the task's end nor the worker's can be written, and the session ends with its heartbeat."""
+    monkeypatch.setattr(worker.queue, "HEARTBEAT_S", 0.2)
+    monkeypatch.setattr(worker.queue, "STALLED_S", 3600)
+    job, update_cell = queue(store, GROUND.mask(tmp_path / "a.tif", GRID)), ComputeProcess.update_cell
+
+    seen = []
+
+    def rename(old, new):
+        for table in ("jobs", "workers"):
+            with store.engine.begin() as connection:
+                connection.exec_driver_sql(f"ALTER TABLE {old}_{table} RENAME TO {new}_{table}")
+
+    async def lose_the_queue(*_):
+        monkeypatch.setattr(ComputeProcess, "update_cell", update_cell)
+        await asyncio.to_thread(rename, "procrastinate", "away")
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(ComputeProcess, "update_cell", lose_the_queue)
+    monkeypatch.setattr(worker.log, "warning", lambda event, **_: seen.append(event))
+    with worker.running_worker(store):
+        eventually(lambda: "the worker is reconnecting" in seen)
+        rename("away", "procrastinate")
+        eventually(lambda: state(store, job).status == "done")
+    with store.engine.connect() as connection:
+        assert connection.exec_driver_sql("SELECT failures FROM job_cells").scalar() == 0
+
+
 @pytest.fixture
 def small_disk(tmp_path):
     (disk := tmp_path / "disk").mkdir()

@@ -85,11 +85,11 @@ class _BackOff(procrastinate.BaseRetryStrategy):
 
 
 async def _work(store: Store, compute: ComputeProcess) -> None:
-    wait_s = 0.5
+    wait_s, ended = 0.5, list[Task]()  # `ended` outlasts a session, so that an outage counts against no cell
     while True:
         began, cause = time.monotonic(), Outage("the database is away")
         try:
-            await _Session(store, compute).run()
+            await _Session(store, compute, ended).run()
         except Exception as error:  # whatever it is, a worker that stopped here would leave its process idle for good
             cause = outage_behind(error, store.settings) or Outage(repr(error))
         if (task := asyncio.current_task()) and task.cancelling():
@@ -102,13 +102,11 @@ async def _work(store: Store, compute: ComputeProcess) -> None:
 class _Session:
     """A worker of the queue, for as long as its connections last."""
 
-    def __init__(self, store: Store, compute: ComputeProcess) -> None:
-        self._store, self._compute = store, compute
+    def __init__(self, store: Store, compute: ComputeProcess, ended: list[Task]) -> None:
+        self._store, self._compute, self._ended = store, compute, ended
         pool = procrastinate.PsycopgConnector(conninfo=store.conninfo, min_size=1, max_size=3, timeout=RECONNECT_S)
         self._app = procrastinate.App(connector=pool)
         self._app.task(name=queue.TASK, queue=queue.QUEUE, retry=_BackOff(), pass_context=True)(self._take)
-        self._worker_id: int | None = None
-        self._running: int | None = None
 
     async def run(self) -> None:
         async with self._app.open_async():
@@ -126,31 +124,27 @@ class _Session:
                 rescue.cancel()
 
     async def _take(self, context: procrastinate.JobContext, job: int, x: int, y: int) -> None:
-        self._worker_id, self._running = context.job.worker_id, context.job.id
         try:
             await _run(self._store, self._compute, job, Cell(x, y))
         finally:
-            self._running = None
+            self._ended.append(context.job)
 
     async def _requeue_stalled(self) -> None:
-        """The tasks of dead workers, and those of this one whose end Procrastinate could not write."""
-        manager, idle_before = self._app.job_manager, set[tuple[int | None, int]]()
+        """The tasks of this worker whose end Procrastinate could not write, and those of dead workers."""
+        overdue = list(self._ended)
         while True:
             with suppress(*DATABASE_AWAY):
-                for task in await manager.get_stalled_jobs(seconds_since_heartbeat=queue.STALLED_S):
+                for task in overdue:
+                    await _transact(self._store, _requeue, task, None)
+                    self._ended.remove(task)
+                for task in await self._app.job_manager.get_stalled_jobs(seconds_since_heartbeat=queue.STALLED_S):
                     await _transact(self._store, _requeue, task, WORKER_DIED)
-                own = (
-                    await manager.list_jobs_async(status="doing", worker_id=self._worker_id) if self._worker_id else []
-                )
-                idle = {(task.id, task.attempts): task for task in own if task.id != self._running}
-                for key in idle.keys() & idle_before:
-                    await _transact(self._store, _requeue, idle[key], None)
-                idle_before = set(idle)
+            overdue = list(self._ended)
             await asyncio.sleep(queue.HEARTBEAT_S)
 
 
 def _requeue(connection: Connection, task: Task, mishap: str | None) -> None:
-    """Of the workers that find one task stalled, only the first does anything."""
+    """Does nothing if the attempt has been closed, as by another worker that found it stalled."""
     if not queue.requeue(connection, task, _next_attempt(task)):
         return
     job, x, y = (int(str(task.task_kwargs[name])) for name in ("job", "x", "y"))
