@@ -284,7 +284,9 @@ class Catalogue:
 
     def __call__(self, request):
         if request.url.path == "/":
-            return as_json({"type": "Catalog", "links": [{"rel": "search", "href": "search", "method": self.method}]})
+            links = [{"rel": "search", "href": "form", "type": "text/html"}]
+            links.append({"rel": "search", "href": "search", "method": self.method})
+            return Reply(400) if "limit" in request.url.params else as_json({"type": "Catalog", "links": links})
         if request.url.path != "/search":
             return as_file(request, self.files.get(request.url.path))
         assert request.method == self.method
@@ -324,6 +326,69 @@ def test_a_stac_search_through_faults_and_changes(store, tmp_path, method):
         catalogue.put("new", catalogue.files["/files/new.tif"], "2025-07-01", updated="2")
         assert "2025-07-01" in notes(store, *look(store).jobs)[0]
     assert not list((store.settings.home / "downloads").iterdir())
+
+
+def test_a_collection_gives_its_own_items_even_if_every_page_has_the_same_next_link(store, tmp_path):
+    catalogue = Catalogue("GET")
+    for seed in range(3):
+        catalogue.put(f"{seed}", mask_bytes(tmp_path, seed=seed), "2020-01-01", href=f"/files/{seed}.tif")
+    pages = [[item] for item in catalogue.items.values()]
+
+    def answer(request):
+        if request.url.path == "/aerial":
+            return as_json({"links": [{"rel": "search", "href": "search"}, {"rel": "items", "href": "aerial/items"}]})
+        if request.url.path != "/aerial/items":
+            return catalogue(request)
+        if "collections" in request.url.params:
+            return Reply(400)
+        cursor = {"rel": "next", "href": "items?cursor=1", "headers": {"X-Scroll": ["a", "b"]}}
+        return as_json({"features": pages.pop() if pages else [], "links": [cursor]})
+
+    with serving(answer) as server:
+        add(store, f"{server.url}/aerial", collections=["aerial"], rate=1000)
+        report = look(store)
+    assert (report.taken, report.problems) == (3, [])
+    assert server.asked("cursor")[0].headers["x-scroll"] == "a, b"
+
+
+def test_a_static_catalogue_is_walked_within_the_area_dates_and_collections(store, tmp_path):
+    here, far, data = [4.9, 51.9, 0, 5.1, 52.1, 9], [170, 50, -170, 60], mask_bytes(tmp_path)
+
+    def node(id, box, **links):
+        links = [{"rel": rel, "href": f"/{name}"} for rel, names in links.items() for name in names.split()]
+        return {"stac_version": "1.1.0", "id": id, "extent": {"spatial": {"bbox": [box]}}, "links": links}
+
+    def item(box, day):
+        facts = {"type": "Feature", "id": f"{box[0]} {day}", "bbox": box, "assets": {"visual": {"href": "a.tif"}}}
+        return facts | {"properties": {"datetime": f"{day}T10:00:00Z"}}
+
+    files = {
+        "root": node("root", here, child="aerial other"),
+        "other": node("other", here, item="unasked"),
+        "aerial": node("aerial", here, child="flight abroad root"),
+        "abroad": node("abroad", far, item="unasked"),
+        "flight": node("flight", here, item="good old outside lost"),
+        "good": item(here, "2025-06-01"),
+        "old": item(here, "2025-05-31"),
+        "outside": item(far, "2025-06-01"),
+    }
+    bodies = {f"/{name}": json.dumps(body).encode() for name, body in files.items()} | {"/a.tif": data}
+    with serving(lambda request: as_file(request, bodies.get(request.url.path))) as server:
+        options = {"collections": ["aerial"], "bbox": (5, 52, 6, 53), "captured_from": "2025-06-01", "rate": 1000}
+        add(store, f"{server.url}/root", **options)
+        report = look(store)
+        assert (report.taken, report.problems) == (1, ["/lost: the server answers 404 Not Found"])
+        assert (len(server.asked("root")), server.asked("unasked"), look(store).taken) == (1, [], 0)
+    assert "2025-06-01" in notes(store, *report.jobs)[0]
+
+
+def test_an_asset_in_another_region_names_it(store):
+    catalogue = Catalogue("GET")
+    catalogue.put("a", b"", "2020-01-01")
+    with serving(catalogue) as server:
+        server.fail("a.tif", Reply(301, headers=(("x-amz-bucket-region", "us-west-2"),)))
+        add(store, server.url, collections=["aerial"], rate=1000)
+        assert "'us-west-2', which --region" in look(store).error
 
 
 def test_items_that_cannot_be_fetched_block_no_others_and_are_tried_again(store, tmp_path):

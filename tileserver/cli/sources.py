@@ -26,7 +26,7 @@ def add(
     location: Annotated[
         str,
         typer.Argument(
-            help="A folder, s3://bucket/prefix, a URL with {z}/{x}/{y}, or a STAC API. Write a secret as ${VARIABLE}.",
+            help="A folder, s3://bucket/prefix, a URL with {z}/{x}/{y}, or a STAC URL. Write a secret as ${VARIABLE}.",
             show_default=False,
         ),
     ],

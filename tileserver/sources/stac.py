@@ -1,6 +1,7 @@
-"""A STAC search. Of each item, one asset is taken."""
+"""A STAC API or catalogue. Of each item, one asset is taken."""
 
 import re
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,23 +15,41 @@ from ...optimizer.imagery.inspection import check_resolution
 from ...optimizer.imagery.scene import Source
 from ...optimizer.imagery.tile_sets import is_url, suffix_of
 from .bucket import Bucket, split
+from .definition import Definition
 from .items import Fetched, Item, Visit, digest
-from .stac_search import Page, found
+from .stac_catalogue import DeadLink, is_within, walk
+from .stac_pages import Page, follow
+from .stac_search import key_of, search
+from .web import Web
 
 NOT_THE_PICTURE = {"thumbnail", "overview", "metadata", "cloud", "cloud-shadow", "data-mask", "snow-ice"}
 
 
 def items(visit: Visit) -> list[Item]:
     """Oldest first, so that each later capture is compared with those before it."""
-    features = sorted(found(visit.web, visit.definition), key=lambda feature: str(_time_of(feature.body)[1]))
-    keyed = {_key(feature.body): feature for feature in features}
-    return [Item(key, partial(_fetch, visit, key, feature)) for key, feature in keyed.items()]
+    found = list(_found(visit.web, visit.definition))
+    features = [each for each in found if isinstance(each, Page) and is_within(visit.definition, each.body)]
+    features.sort(key=lambda feature: str(_time_of(feature.body)[1]))
+    fetches = {(key := key_of(feature.body)): partial(_fetch, visit, key, feature) for feature in features}
+    fetches |= {httpx.URL(each.url).path: partial(_fail, each.error) for each in found if isinstance(each, DeadLink)}
+    return [Item(key, fetch) for key, fetch in fetches.items()]
 
 
-def _key(feature: dict[str, Any]) -> str:
-    """An id is unique only within its collection."""
-    key = "/".join(str(feature[part]) for part in ("collection", "id") if feature.get(part))
-    return key if key and key.isprintable() and len(key) < 500 else digest(key or feature)
+def _found(web: Web, definition: Definition) -> Iterator[Page | DeadLink]:
+    """Only a search is given parameters: elsewhere a server must refuse those that it does not know."""
+    home = {"href": web.home}
+    if httpx.URL(web.home).path.rstrip("/").endswith(("/search", "/items")):
+        return search(web, definition, home)
+    page = follow(web, home)
+    if endpoint := home if "features" in page.body else page.link("items") or page.link("search"):
+        return search(web, definition, endpoint)
+    if "stac_version" not in page.body:
+        raise BadInput("not a STAC API, catalogue, collection or item: it has no stac_version")
+    return walk(web, definition, page)
+
+
+def _fail(error: Exception, _: Path) -> Fetched | None:
+    raise error
 
 
 def _time_of(feature: dict[str, Any]) -> tuple[str, object]:
@@ -46,8 +65,7 @@ def _fetch(visit: Visit, key: str, feature: Page, folder: Path) -> Fetched | Non
         dated, asset = _dated(key, feature.body), _asset(key, feature.body, visit.definition.asset)
         if isinstance(gsd := asset.get("gsd", properties.get("gsd")), int | float):
             check_resolution(key, gsd)
-        own = feature.link("self")
-        href = urljoin(urljoin(feature.url, own["href"] if own else ""), asset["href"])
+        href = urljoin(feature.url, asset["href"])
         url = _link(visit, key, href)
     except BadInput as error:
         return None if visit.versions.get(key) == digest(str(error)) else Fetched(digest(str(error)), [error])

@@ -1,84 +1,57 @@
 """The items that a STAC API finds, through all its pages."""
 
-import json
 from collections.abc import Iterator
-from functools import partial
-from typing import Any, NamedTuple
-from urllib.parse import urljoin
+from typing import Any
 
 import httpx
 
 from ...optimizer.errors import BadInput, TooLarge
 from .definition import Definition
-from .web import Passing, Web
+from .items import digest
+from .stac_pages import MAX_ITEMS, Link, Page, follow
+from .web import Web
 
-MAX_ITEMS, PAGE = 100_000, 100
-EMPTY_PAGES = 20  # in a row: a search may go on after an empty page, but some servers link to a next one for ever
-
-
-class Page(NamedTuple):
-    url: str  # that its links are relative to
-    body: dict[str, Any]
-
-    def link(self, relation: str) -> dict[str, Any] | None:
-        """One that takes a GET, if there is a choice."""
-        links = [link for link in self.body.get("links") or () if link.get("rel") == relation and link.get("href")]
-        return min(links, key=lambda link: link.get("method", "GET") != "GET", default=None)
+PAGE = 100
+IDLE_PAGES = 20  # in a row: a search may go on after an empty page, but some servers link to a next one for ever
 
 
-def found(web: Web, definition: Definition) -> Iterator[Page]:
-    """The location is an API's landing page, a collection, or a search with any parameters of its own."""
-    search = _search(definition)
-    page = _get(web, "GET", _with_query(web.home, search))
-    if "features" not in page.body:
-        if not (link := page.link("search") or page.link("items")):
-            raise BadInput("not a STAC API, collection or search: it has no features, and no link to search or items")
-        page = _follow(web, page, link, search, is_first=True)
-    followed, count, empty = [], 0, 0
-    while True:
+def search(web: Web, definition: Definition, endpoint: Link) -> Iterator[Page]:
+    """`endpoint` is a search, or a collection's items. It may have parameters of its own."""
+    first = _first_request(definition, endpoint)
+    link: Link | None = first
+    seen, idle = set[str](), 0
+    while link and idle < IDLE_PAGES:
+        if link.get("merge"):
+            link = link | {part: (first.get(part) or {}) | (link.get(part) or {}) for part in ("body", "headers")}
+        page = follow(web, link)
         if not isinstance(features := page.body.get("features"), list):
             raise BadInput("the search's reply is not a collection of features")
-        count, empty = count + len(features), 0 if features else empty + 1
-        if count > MAX_ITEMS or (isinstance(matched := page.body.get("numberMatched"), int) and matched > MAX_ITEMS):
+        matched, idle = page.body.get("numberMatched"), idle + 1
+        if len(seen) > MAX_ITEMS or (isinstance(matched, int) and matched > MAX_ITEMS):
             raise TooLarge(f"the search finds over {MAX_ITEMS:,} items; narrow it with --bbox or --collection")
-        yield from (Page(page.url, feature) for feature in features if isinstance(feature, dict))
-        if not (link := page.link("next")) or link in followed or empty >= EMPTY_PAGES:
-            return
-        followed.append(link)
-        page = _follow(web, page, link, search)
+        for feature in features:
+            if isinstance(feature, dict) and (key := key_of(feature)) not in seen:
+                seen.add(key)
+                own, idle = Page(page.url, feature).link("self"), 0
+                yield Page(own["href"] if own else page.url, feature)
+        link = page.link("next")
 
 
-def _search(definition: Definition) -> dict[str, Any]:
-    """As the body of a POST has it."""
-    first, last = definition.captured_from, definition.captured_to
+def key_of(feature: dict[str, Any]) -> str:
+    """An id is unique only within its collection."""
+    key = "/".join(str(feature[part]) for part in ("collection", "id") if feature.get(part))
+    return key if key and key.isprintable() and len(key) < 500 else digest(key or feature)
+
+
+def _first_request(definition: Definition, endpoint: Link) -> Link:
+    first, last, url = definition.captured_from, definition.captured_to, httpx.URL(endpoint["href"])
     period = f"{f'{first}T00:00:00Z' if first else '..'}/{f'{last}T23:59:59Z' if last else '..'}"
-    search = {"bbox": definition.bbox, "collections": definition.collections, "datetime": (first or last) and period}
-    return {name: value for name, value in search.items() if value}
-
-
-def _with_query(url: str, search: dict[str, Any]) -> str:
-    address = httpx.URL(url)
-    query = {name: ",".join(map(str, value)) if isinstance(value, tuple) else value for name, value in search.items()}
-    return str(address.copy_merge_params(query | {"limit": address.params.get("limit", PAGE)}))
-
-
-def _follow(web: Web, page: Page, link: dict[str, Any], search: dict[str, Any], is_first: bool = False) -> Page:
-    url, headers = urljoin(page.url, link["href"]), link.get("headers")
-    if link.get("method", "GET") == "GET":
-        return _get(web, "GET", _with_query(url, search) if is_first else url, headers=headers)
-    body = (search | {"limit": PAGE} if is_first or link.get("merge") else {}) | (link.get("body") or {})
-    return _get(web, "POST", url, headers=headers, json=body)
-
-
-def _get(web: Web, method: str, url: str, **options: Any) -> Page:
-    return web.ask(method, url, partial(_read, web), **options)
-
-
-def _read(web: Web, response: httpx.Response) -> Page:
-    try:
-        body = json.loads(web.body(response))
-    except ValueError:
-        body = None
-    if not isinstance(body, dict):  # as when a proxy in trouble answers in the server's place
-        raise Passing("the server's reply is not the JSON of a STAC API")
-    return Page(str(response.url), body)
+    wanted: dict[str, Any] = {"bbox": definition.bbox, "datetime": (first or last) and period}
+    if not url.path.rstrip("/").endswith("/items"):  # where a server must refuse it
+        wanted["collections"] = definition.collections
+    wanted = {name: value for name, value in wanted.items() if value}
+    if endpoint.get("method", "GET") != "GET":
+        return endpoint | {"body": {"limit": PAGE} | (endpoint.get("body") or {}) | wanted}
+    query = {name: ",".join(map(str, value)) if isinstance(value, tuple) else value for name, value in wanted.items()}
+    url = url.copy_merge_params(query | {"limit": url.params.get("limit", PAGE)})
+    return endpoint | {"href": str(url), "body": wanted | {"limit": PAGE}}  # for a next link that is a POST

@@ -26,6 +26,7 @@ LONGEST_PAUSE_S = 60  # if a server asks for more, the poll ends and the next on
 LONGEST_RETRY_AFTER_S = 7 * 86400
 LARGEST_REPLY = 64 << 20  # of a tile or a page
 PASSING = {408, 425, 429, 500, 502, 503, 504}
+WRONG_REGION = {301, 400}  # S3's 301 has no Location to follow
 
 
 class Unavailable(RoadstreamError):
@@ -114,6 +115,8 @@ class Web:
 
     def _fault(self, response: httpx.Response) -> Unavailable:
         cause = f"the server answers {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}"
+        if response.status_code in WRONG_REGION and (region := response.headers.get("x-amz-bucket-region")):
+            cause += f"; the bucket is in {region!a}, which --region must name"
         if (wait_s := _retry_after_s(response)) > LONGEST_PAUSE_S:
             self._sent_away = Unavailable(f"{cause}, and asks for a pause of {wait_s:,.0f} s", wait_s)
         self._not_before = max(self._not_before, time.monotonic() + min(wait_s, LONGEST_PAUSE_S))
