@@ -6,7 +6,7 @@ from typing import IO
 from psycopg import sql
 from sqlalchemy import Connection, exists, func, inspect, literal_column, select, table, text, update
 
-from . import jobs, schema
+from . import jobs, purges, schema
 from .commit import CHANNEL
 from .connection import driver
 
@@ -111,6 +111,6 @@ def settle(connection: Connection) -> None:
 def begin_epoch(connection: Connection) -> None:
     """With a new epoch, every server drops its tiles, and tells its clients to start afresh."""
     connection.execute(update(schema.head).values(epoch=func.gen_random_uuid()))
-    connection.execute(update(schema.purges).values(changeset=select(schema.head.c.changeset).scalar_subquery()))
+    purges.start_afresh(connection)
     jobs.enqueue_waiting(connection)
     connection.execute(select(func.pg_notify(CHANNEL, "")))

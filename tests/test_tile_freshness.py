@@ -4,8 +4,7 @@ import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import suppress
 
 import httpx
 import mercantile
@@ -13,6 +12,7 @@ import numpy as np
 import pytest
 import shapely
 from ground import GRID, Ground, eventually, load, save_geojson
+from servers import Reply, serving
 from sqlalchemy import text
 from test_storage import HERE, add_road, random_edit
 from tiling import add_lines, apply, bounds_of, features, ids, metrics, name_of, with_settings
@@ -21,6 +21,7 @@ from roadstream.db.embedded import EmbeddedDatabase
 from roadstream.db.roads import roads_in
 from roadstream.db.tiles import rendering
 from roadstream.optimizer.errors import BadInput
+from roadstream.tileserver import backups
 from roadstream.tileserver.http import tile_cache
 from roadstream.tileserver.settings import Settings, load_settings
 from roadstream.tileserver.store import open_store
@@ -166,43 +167,44 @@ def test_memory_keeps_the_most_recently_used_tiles_that_fit():
     assert [key for key in range(30) if memory.get(key)] == sorted(used)
 
 
-@contextmanager
-def webhook(refusals):
-    """Gives its URL, and the authorization and body of each request that it has accepted."""
-    accepted = []
+def accepting_slowly(_):
+    time.sleep(0.1)  # long enough for another server to try the same changeset
+    return Reply(204)
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            time.sleep(0.1)  # long enough for another server to try the same changeset
-            if not (refused := refusals and refusals.pop()):
-                accepted.append((self.headers["authorization"], body))
-            self.send_response(refused or 204)
-            self.end_headers()
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/purge?key=hush", accepted
-        server.shutdown()
+def with_webhook(store, webhook):
+    hook = Settings(purge_url=f"{webhook.url}/purge?key=hush", purge_token="secret")
+    return with_settings(store, purge_url=hook.purge_url, purge_token=hook.purge_token)
 
 
 def test_the_webhook_gets_each_changeset_once_and_in_order_despite_refusals(serve, store, caplog):
     add_road(store, (0, 0), (9, 9))  # before the webhook's time
-    with webhook([503, 500]) as (url, accepted):
-        hook = Settings(purge_url=url, purge_token="secret")
-        settings = with_settings(store, purge_url=hook.purge_url, purge_token=hook.purge_token)
-        web, _ = serve(settings), serve(settings)
+    with serving(accepting_slowly) as webhook:
+        webhook.fail("/purge", Reply(500), Reply(503))
+        web, _ = serve(with_webhook(store, webhook)), serve(with_webhook(store, webhook))
         for x in (100, 200, 300, 400):  # by a writer that knows nothing of it
             add_road(store, (x, 0), (x, 90))
         eventually(lambda: metrics(web)["roadstream_purge_backlog"] == 0, 30)
-    expected = [web.get(f"/changesets/{id}/tiles").json() for id in (2, 3, 4, 5)]
-    assert [(token, body | {"next": None}) for token, body in accepted] == [
-        ("Bearer secret", page) for page in expected
-    ]
+    expected = [web.get(f"/changesets/{id}/tiles").json() for id in (2, 2, 2, 3, 4, 5)]
+    assert [json.loads(request.body) | {"next": None} for request in webhook.requests] == expected
+    assert {request.headers["authorization"] for request in webhook.requests} == {"Bearer secret"}
     assert "failed (503)" in caplog.text and "hush" not in caplog.text
+
+
+def test_after_a_restore_the_webhook_is_told_to_purge_everything(serve, store, tmp_path):
+    backups.back_up(store, tmp_path / "backup")
+    add_road(store, (0, 0), (9, 9))
+    with serving(accepting_slowly) as webhook, backups.opened(tmp_path / "backup") as backup:
+        web = serve(with_webhook(store, webhook))
+        backups.restore(store, backup, replace=True)
+        eventually(lambda: metrics(web)["roadstream_purge_backlog"] == 0, 30)
+        add_road(store, (0, 0), (9, 9))
+        eventually(lambda: metrics(web)["roadstream_purge_backlog"] == 0, 30)
+    posts = [json.loads(request.body) for request in webhook.requests]
+    assert [(post["changeset"], post["complete"], "reset" in post) for post in posts] == [
+        (0, False, True),
+        (1, True, False),
+    ]
 
 
 @pytest.mark.parametrize(

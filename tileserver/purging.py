@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 PAGE = 50_000  # tiles: a megabyte, and enough for a whole cell of new roads at every zoom
 POLL_S, LONGEST_WAIT_S, TIMEOUT_S = 0.25, 60, 10
+EVERYTHING: dict[str, Any] = {"bbox": [-180, -90, 180, 90], "tiles": [], "complete": False, "reset": True}
 
 
 def stale_tiles(
@@ -69,9 +70,10 @@ def _keep_posting(store: Store, url: str, closing: threading.Event) -> None:
         while not closing.wait(wait_s):
             try:
                 with store.engine.begin() as connection:
-                    if changeset := purges.take_next(connection, url):
-                        client.post(url, json=stale_tiles(connection, changeset)).raise_for_status()
-                wait_s = 0 if changeset else POLL_S
+                    if due := purges.take_next(connection, url):
+                        stale = EVERYTHING if due.is_reset else stale_tiles(connection, due.changeset)
+                        client.post(url, json={"changeset": due.changeset} | stale).raise_for_status()
+                wait_s = 0 if due else POLL_S
             except (httpx.HTTPError, SQLAlchemyError) as error:
                 wait_s = min(2 * max(wait_s, POLL_S), LONGEST_WAIT_S)
                 # Not the error's own text, which repeats the URL.
