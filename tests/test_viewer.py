@@ -27,7 +27,7 @@ from ground import (
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from proxy import reverse_proxy
-from tiling import with_settings
+from tiling import add_lines, with_settings
 
 from roadstream.db.filters import Filters
 from roadstream.db.tokens import Role
@@ -217,6 +217,15 @@ def test_the_slider_goes_back_in_time_and_the_list_follows_the_view(page, web, u
     expect(page.locator("#nothing")).to_have_text("Nothing has been mapped here.")
     page.get_by_role("button", name="Show the latest work").click()
     expect(page.locator(".survey")).to_have_count(2)
+
+
+def test_a_long_list_goes_on_when_asked(page, web, store):
+    add_lines(store, [[(x, y), (x + 5, y)] for x in range(0, 330, 10) for y in range(0, 330, 10)])
+    page.goto(str(web.base_url))
+    expect(page.locator(".change")).to_have_count(1000)
+    page.locator("#show-more").click()
+    expect(page.locator(".change")).to_have_count(33 * 33)
+    expect(page.locator("#more")).to_be_hidden()
 
 
 def test_a_change_shows_before_and_after_with_its_evidence_and_a_link_keeps_it(page, web, updated):

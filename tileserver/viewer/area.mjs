@@ -4,32 +4,32 @@ import { features, get } from "./server.mjs";
 import { follow, update } from "./state.mjs";
 import { percent, reason } from "./words.mjs";
 
-const MOST = 1000;
 const BOOKKEEPING = ["split", "merged"]; // nothing changed on the ground
 const DECIDABLE = ["added", "doubted", "reshaped"];
 
-export const startArea = () => follow(["bbox", "at", "survey", "tab"], load, (area) => update({ area }));
+export const startArea = () => follow(["bbox", "at", "survey", "tab", "most"], load, (area) => update({ area }));
 
-async function load({ bbox, at, survey, tab }) {
+async function load({ bbox, at, survey, tab, most }) {
   const [{ steps }, waiting] = await Promise.all([
     get("timeline", { bbox }),
-    features("review", { bbox, limit: MOST }),
+    features("review", { bbox, limit: most }),
   ]);
   for (const step of steps) step.name = step.survey ?? `${step.action} ${step.first}`;
   const past = steps.filter((step) => at === null || step.first <= at);
   const latest = past.findLast((step) => step.survey) ?? past.at(-1);
   const open = survey === "" ? undefined : (steps.find((step) => step.name === survey) ?? latest);
-  const items = tab === "review" ? waiting.map(roadItem) : open ? await changeItems(bbox, open, steps, waiting) : [];
+  const within = { bbox, limit: most };
+  const items = tab === "review" ? waiting.map(roadItem) : open ? await changeItems(within, open, steps, waiting) : [];
   // The first survey of an area added everything, and colouring all of it would say nothing.
   const coloured = tab === "review" ? at === null : past.includes(open) && (open !== steps[0] || survey !== null);
-  return { steps, open, tab, items, coloured, waiting: waiting.length, truncated: items.length === MOST };
+  return { steps, open, tab, items, coloured, waiting: waiting.length, truncated: items.length === most };
 }
 
-async function changeItems(bbox, step, steps, waiting) {
+async function changeItems(within, step, steps, waiting) {
   const reviewed = steps.some((other) => other.action === "review" && other.last > step.last);
   const [changes, later] = await Promise.all([
-    features("changes", { bbox, since: step.first - 1, until: step.last, survey: step.survey, limit: MOST }),
-    reviewed ? features("changes", { bbox, since: step.last, newest: true, limit: MOST }) : [],
+    features("changes", { ...within, since: step.first - 1, until: step.last, survey: step.survey }),
+    reviewed ? features("changes", { ...within, since: step.last, newest: true }) : [],
   ]);
   const lastChange = new Map(later.reverse().map(({ properties }) => [properties.road, properties]));
   const awaited = new Set(waiting.map((road) => road.id));

@@ -3,10 +3,14 @@
 import { clone, element } from "./dom.mjs";
 import { row } from "./row.mjs";
 import { around, select } from "./selection.mjs";
-import { state, update, watch } from "./state.mjs";
+import { FIRST_ROWS, state, update, watch } from "./state.mjs";
 import { length, stepTitle, time } from "./words.mjs";
 
+const MOST_ROWS = 32_000;
+
 export function startList() {
+  element("show-more").onclick = () => update({ most: 2 * state.most });
+  watch(["bbox"], () => update({ most: FIRST_ROWS }));
   element("tab-history").onclick = () => update({ tab: null });
   element("tab-review").onclick = () => update({ tab: "review", at: null });
   watch(["area"], () => state.area && list(state.area));
@@ -25,6 +29,7 @@ function list({ steps, open, tab, items, waiting, truncated }) {
   element("tab-review").ariaPressed = reviewing;
   Object.assign(element("waiting"), { textContent: waiting > 999 ? "999+" : waiting, hidden: !waiting });
   element("more").hidden = !truncated;
+  element("show-more").hidden = state.most >= MOST_ROWS;
   element("nothing").hidden = (reviewing ? items : steps).length > 0;
   element("nothing").textContent = reviewing ? "No road here awaits review." : "Nothing has been mapped here.";
   element("show-latest").hidden = steps.length > 0 || !state.head;

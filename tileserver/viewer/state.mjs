@@ -1,5 +1,7 @@
 // What the page shows. Each part watches the fields that it draws, and no part calls another to redraw.
 
+export const FIRST_ROWS = 1000;
+
 export const state = {
   head: 0, // the latest changeset
   connected: false,
@@ -10,6 +12,7 @@ export const state = {
   seesImagery: false,
   bbox: null, // of the main map
   area: null, // its steps, and the items that are listed
+  most: FIRST_ROWS, // how many items to list
   hovered: null, // a listed item
 
   // A link holds these.
