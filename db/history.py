@@ -3,7 +3,21 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, Text, case, cast, exists, func, or_, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    Text,
+    case,
+    cast,
+    exists,
+    func,
+    literal,
+    or_,
+    select,
+)
 
 from ..optimizer.arrays import Floats
 from ..optimizer.errors import NotFound
@@ -18,11 +32,25 @@ _UTC = func.timezone("UTC", changesets.c.time)
 TIME = func.to_char(_UTC, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
 
 
-def _on_changesets(filters: Filters) -> Iterator[ColumnElement[bool]]:
+def _in_period(filters: Filters, changeset: ColumnElement[int]) -> Iterator[ColumnElement[bool]]:
     if filters.since is not None:
-        yield changesets.c.id > changeset_at(filters.since)
+        yield changeset > changeset_at(filters.since)
     if filters.until is not None:
-        yield changesets.c.id <= changeset_at(filters.until)
+        yield changeset <= changeset_at(filters.until)
+
+
+def _ids_of_period(filters: Filters) -> Iterator[ColumnElement[bool]]:
+    """Ids rise with changesets, so a change on either side of the period spares a page the scan of all the others."""
+    other = changes.alias().c
+    if filters.since is not None:
+        before = select(other.id).where(other.changeset <= changeset_at(filters.since)).order_by(other.changeset.desc())
+        yield changes.c.id > func.coalesce(before.limit(1).scalar_subquery(), 0)
+    if filters.until is not None:
+        beyond = select(other.id).where(other.changeset > changeset_at(filters.until)).order_by(other.changeset)
+        yield changes.c.id < func.coalesce(beyond.limit(1).scalar_subquery(), literal(2**63 - 1, BigInteger))
+
+
+def _on_changesets(filters: Filters) -> Iterator[ColumnElement[bool]]:
     if filters.survey is not None:
         yield changesets.c.survey == filters.survey
     if filters.captured_from:
@@ -53,7 +81,7 @@ def _on_changes(filters: Filters) -> Iterator[ColumnElement[bool]]:
 def matching(filters: Filters, *columns: Any) -> Select[*tuple[Any, ...]]:
     """These columns of the changes that pass the filters, and of their changesets."""
     query = select(*columns).select_from(changes).join(changesets, changesets.c.id == changes.c.changeset)
-    return query.where(*_on_changesets(filters), *_on_changes(filters))
+    return query.where(*_in_period(filters, changes.c.changeset), *_on_changesets(filters), *_on_changes(filters))
 
 
 def _page(
@@ -81,7 +109,7 @@ def change_features(
         before=geometry.geojson(changes.c.geom_before),
     )
     query = matching(filters, changes.c.id, geometry.feature(changes.c.id, changes.c.geom, properties))
-    return _page(connection, query, changes.c.id, after, limit, newest)
+    return _page(connection, query.where(*_ids_of_period(filters)), changes.c.id, after, limit, newest)
 
 
 def change_count(connection: Connection, filters: Filters) -> int:
@@ -98,6 +126,7 @@ def circumstances(connection: Connection, change: int) -> tuple[Floats, int, int
 
 def _holding(filters: Filters) -> Iterator[ColumnElement[bool]]:
     """The changesets that hold a change that passes the filters."""
+    yield from _in_period(filters, changesets.c.id)
     yield from _on_changesets(filters)
     if wanted := list(_on_changes(filters)):
         yield exists().where(changes.c.changeset == changesets.c.id, *wanted)

@@ -60,8 +60,10 @@ def conditions(
         filters, area=None, road=None, statuses=(), origin=None, min_length_m=None, min_confidence=None
     )
     if on_history != Filters():
-        lineage = func.array_append(roads.c.ancestors, roads.c.id)
-        yield history.matching(on_history, changes.c.id).where(changes.c.road == any_(lineage)).exists()
+        # Apart, so that the usual case can be one hash table, and not a search for each road.
+        found = history.matching(on_history, changes.c.id)
+        inherited = found.where(changes.c.road == any_(roads.c.ancestors)).exists()
+        yield found.where(changes.c.road == roads.c.id).exists() | (func.cardinality(roads.c.ancestors) > 0) & inherited
 
 
 def _feature() -> ColumnElement[str]:
