@@ -13,7 +13,7 @@ from .schema import captures, changesets, imports, job_captures, roads
 @dataclass(frozen=True)
 class Overview:
     bounds: list[float] | None  # in degrees, of all that was ever mapped
-    latest: list[float] | None  # of the last changeset, or of the imagery behind it
+    latest: list[float] | None  # of the last import, or of the imagery that last changed the map
     credits: list[str]
 
 
@@ -22,8 +22,8 @@ def _box(column: ColumnElement[Any]) -> Select[Any]:
 
 
 def overview(connection: Connection) -> Overview:
-    last = connection.execute(select(*changesets.c["id", "job"]).order_by(changesets.c.id.desc()).limit(1)).first()
-    if not last:
+    surveys_first = changesets.c.survey.is_(None), changesets.c.id.desc()  # a verdict on one road is no place to start
+    if not (last := connection.execute(select(*changesets.c["id", "job"]).order_by(*surveys_first).limit(1)).first()):
         return Overview(None, None, [])
     latest = _box(changesets.c.bounds).where(changesets.c.id == last.id)
     if last.job:

@@ -1,5 +1,6 @@
 import hashlib
 import io
+import json
 import stat
 from datetime import UTC, datetime, timedelta
 
@@ -30,6 +31,7 @@ from PIL import Image
 from roadstream.db import jobs
 
 GROUND, AUTH = Ground(), {"authorization": f"Bearer {TOKEN}"}
+ELSEWHERE = {"origin": "https://elsewhere.example"}
 
 
 @pytest.fixture
@@ -40,8 +42,9 @@ def updated(store, tmp_path):
 
 def test_an_upload_is_stored_queued_and_applied(web, store, tmp_path):
     body = GROUND.mask(tmp_path / "a.tif", GRID).read_bytes()
-    response = web.post("/imagery?captured=2025-03-01&mask=true", content=body, headers=AUTH)
+    response = web.post("/imagery?captured=2025-03-01&mask=true", content=body, headers=AUTH | ELSEWHERE)
     assert response.status_code == 202
+    assert "Location" in response.headers["access-control-expose-headers"]
     assert [path.name for path in store.settings.imagery.iterdir()] == [hashlib.sha256(body).hexdigest()]
     assert web.get(response.headers["location"]).json()["status"] == "queued"
     run(store, response.json()["job"])
@@ -229,6 +232,9 @@ def test_search_summary_surveys_and_a_roads_story(web, store, updated):
         web.post("/changes/search", json={"type": "Feature", "geometry": area, "properties": {}}).json()["features"]
         == found
     )
+    features = [{"type": "Feature", "geometry": each, "properties": {}} for each in (area, None)]
+    as_saved = json.dumps({"type": "FeatureCollection", "features": features}).encode("utf-8-sig")
+    assert web.post("/changes/search", content=as_saved).json()["features"] == found
     assert [
         web.post("/changes/search", json=bad).status_code for bad in ({"type": "Point", "coordinates": [0, 0]}, {})
     ] == [400] * 2
@@ -267,7 +273,7 @@ def test_review_and_revert(web, store, tmp_path):
     assert [road["id"] for road in web.get("/roads?status=proposed").json()["features"]] == [long]
 
 
-def test_tiles_that_arrive_together_share_a_job(web, store):
+def test_tiles_that_arrive_together_share_a_job(web, store, monkeypatch):
     def put(x, day):
         Image.new("RGB", (256, 256), (x % 200, 99, 99)).save(png := io.BytesIO(), "PNG")
         return web.put(f"/imagery/17/{x}/43000?captured=2025-01-{day}", content=png.getvalue(), headers=AUTH).json()[
@@ -280,6 +286,7 @@ def test_tiles_that_arrive_together_share_a_job(web, store):
 
     assert [put(67000, 10), put(67009, 10), put(67002, 11), put(67001, 10)] == [1, 1, 2, 1]
     assert len(cells(store, 1)) == 2
+    monkeypatch.setattr(jobs, "QUIET", timedelta(seconds=0.1))
     eventually(lambda: closed(1), 10)
     assert put(67003, 10) == 3
     assert web.put("/imagery/17/1/1", content=b"x").status_code == 401

@@ -90,9 +90,10 @@ def test_datetime_is_when_a_road_stood_or_a_change_was_made(web, store, county):
 
 
 def test_bad_requests_name_the_cause(web):
-    for query in ("datetime=../..", "datetime=7", "datetime=2026-01-02/2025-01-01", "bbox=1,2,3,4,5", "colour=red"):
+    periods = ("datetime=../..", "datetime=7", "datetime=2026-01-02/2025-01-01")
+    for query in (*periods, "bbox=1,2,3,4,5", "colour=red", "limit=0", "limit=all", "f=xml"):
         response = web.get(f"/collections/roads/items?{query}")
         assert (response.status_code, response.json()["detail"].split(":")[0]) == (400, query.split("=")[0])
-    for path in ("rivers", "rivers/items", "roads/items/1", "changes/items/1"):
+    for path in ("rivers", "rivers/items", "roads/items/1", "roads/items/one", "changes/items/1"):
         assert web.get(f"/collections/{path}").status_code == 404
     assert web.get("/collections/roads/items?limit=99999999").json()["features"] == []

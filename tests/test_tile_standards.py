@@ -23,10 +23,12 @@ from roadstream.optimizer.errors import BadInput
 from roadstream.optimizer.grid import to_mercator
 from roadstream.optimizer.importing.reading import read_network
 from roadstream.optimizer.importing.tables import VectorFile
+from roadstream.optimizer.network.review import Verdict
 from roadstream.optimizer.revision import Status
 from roadstream.tileserver import parsing
 from roadstream.tileserver.exporting.map_files import export
 from roadstream.tileserver.importing import import_network
+from roadstream.tileserver.reviewing import review_roads
 
 TILES = "/collections/roads/tiles"
 PLACES = {
@@ -66,6 +68,17 @@ def test_tilejson_and_the_style_lead_to_the_tiles_and_credit_the_sources(web, st
     response = web.get(described["tiles"][0].format(**mercantile.tile(*described["center"])._asdict()))
     assert features(response)[0]["properties"].keys() <= layers["roads"].keys()
     assert response.headers["access-control-allow-origin"] == "*"
+
+
+def test_the_style_opens_on_the_last_survey_and_can_show_the_past(web, store, tmp_path):
+    load_credited(store, tmp_path, None)
+    before, first = web.get("/tiles.json").json(), web.get("/changesets/1").json()["time"]
+    review_roads(store, Verdict.REJECT, [1], Filters())
+    assert web.get("/tiles.json").json() == before
+    for at, shown in ((None, False), (1, True), (first, True)):
+        style = web.get("/style.json", params={"at": at}).json()
+        (template,) = web.get(style["sources"]["roadstream"]["url"]).json()["tiles"]
+        assert (1 in ids(web.get(template.format(**mercantile.tile(*style["center"], 10)._asdict())))) == shown
 
 
 @pytest.mark.parametrize("few_roads", [4000, 0])

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.middleware.gzip import GZipMiddleware
 from starlette.middleware.gzip import DEFAULT_EXCLUDED_CONTENT_TYPES
@@ -17,12 +18,13 @@ from ..settings import Settings, load_settings
 from ..store import open_store
 from . import change_tiles, descriptions, events, imagery, metrics, ogc_features, ogc_tiles, pictures, queries, writes
 from .dependencies import BEARER
-from .errors import HANDLED, error_response
+from .errors import HANDLED, error_response, invalid_parameter
 from .feed import Feed
 from .guard import PrivateReads
 from .pages import add_pages, own_paths
 from .proxies import BehindProxy
 from .tile_cache import tile_cache
+from .tile_replies import EXPOSED
 from .tile_route import TileRoute
 
 
@@ -64,10 +66,11 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     add_pages(app)
     for kind in HANDLED:
         app.add_exception_handler(kind, error_response)
+    app.exception_handler(RequestValidationError)(invalid_parameter)
     not_zipped = (*DEFAULT_EXCLUDED_CONTENT_TYPES, MEDIA_TYPE)  # a tile's ETag stands for the encoding that it chose
     app.add_middleware(GZipMiddleware, compresslevel=3, exclude_content_types=not_zipped)
     app.add_middleware(
-        CORSMiddleware, allow_origins=["*"], allow_methods=["*"], allow_headers=["*"], expose_headers=["ETag"]
+        CORSMiddleware, allow_origins=["*"], allow_methods=["*"], allow_headers=["*"], expose_headers=EXPOSED
     )
     app.add_middleware(TileRoute)
     if settings.private_reads:

@@ -1,6 +1,7 @@
 """One table from exceptions to HTTP statuses."""
 
-from fastapi.exception_handlers import http_exception_handler
+from fastapi.exception_handlers import http_exception_handler, request_validation_exception_handler
+from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -30,3 +31,12 @@ async def error_response(request: Request, error: Exception) -> Response:
         raise error
     headers = {"Retry-After": str(RETRY_AFTER_S[status])} if status in RETRY_AFTER_S else None
     return JSONResponse({"detail": str(cause)}, status, headers)
+
+
+async def invalid_parameter(request: Request, error: RequestValidationError) -> Response:
+    """The OGC API has no 422: a bad value is a bad request, and a bad id names nothing."""
+    if not request.scope["route"].path.startswith("/collections"):
+        return await request_validation_exception_handler(request, error)
+    fault = error.errors()[0]
+    place, name = fault["loc"]
+    return await error_response(request, (NotFound if place == "path" else BadInput)(f"{name}: {fault['msg']}"))

@@ -14,9 +14,8 @@ from ...db.road_queries import count_of, road_features
 from ...optimizer.errors import BadInput, NotFound
 from .. import parsing
 from .dependencies import After, Id, TheFilters, TheStore
-from .replies import GEOJSON, link_after, listing, only
+from .replies import GEOJSON, link, link_after, listing, only
 
-JSON = "application/json"
 CRS84 = "http://www.opengis.net/def/crs/OGC/1.3/CRS84"
 RELATIONS = "http://www.opengis.net/def/rel/ogc/1.0"
 MAX_LIMIT = 10_000
@@ -47,24 +46,20 @@ router = APIRouter(tags=["OGC API Features"])
 Collection = Annotated[str, Depends(_collection)]
 
 
-def _link(request: Request, rel: str, path: str, type: str = JSON) -> dict[str, str]:
-    return {"rel": rel, "type": type, "href": f"{request.base_url}{path}"}
-
-
 def landing_page(request: Request) -> dict[str, Any]:
     openapi = ".".join(request.app.openapi_version.split(".")[:2])
     return {
         "title": "Roadstream",
         "description": "A road map that is kept current from imagery, and its history",
         "links": [
-            _link(request, "self", "?f=json"),
-            _link(request, "alternate", "", "text/html"),
-            _link(request, "service-desc", "openapi.json", f"application/vnd.oai.openapi+json;version={openapi}"),
-            _link(request, "service-doc", "docs", "text/html"),
-            _link(request, "conformance", "conformance"),
-            _link(request, f"{RELATIONS}/conformance", "conformance"),
-            _link(request, "data", "collections"),
-            _link(request, f"{RELATIONS}/tiling-schemes", "tileMatrixSets"),
+            link(request, "self", "?f=json"),
+            link(request, "alternate", "", "text/html"),
+            link(request, "service-desc", "openapi.json", f"application/vnd.oai.openapi+json;version={openapi}"),
+            link(request, "service-doc", "docs", "text/html"),
+            link(request, "conformance", "conformance"),
+            link(request, f"{RELATIONS}/conformance", "conformance"),
+            link(request, "data", "collections"),
+            link(request, f"{RELATIONS}/tiling-schemes", "tileMatrixSets"),
         ],
     }
 
@@ -77,9 +72,9 @@ def conformance() -> dict[str, list[str]]:
 
 def _describe(request: Request, name: str, bounds: list[float] | None) -> dict[str, Any]:
     path = f"collections/{name}"
-    links = [_link(request, "self", path), _link(request, "items", f"{path}/items", GEOJSON)]
+    links = [link(request, "self", path), link(request, "items", f"{path}/items", GEOJSON)]
     if name == "roads":
-        links.append(_link(request, f"{RELATIONS}/tilesets-vector", f"{path}/tiles"))
+        links.append(link(request, f"{RELATIONS}/tilesets-vector", f"{path}/tiles"))
     return {
         "id": name,
         "title": name.capitalize(),
@@ -96,7 +91,7 @@ def collections(request: Request, store: TheStore) -> dict[str, Any]:
     with store.engine.connect() as connection:
         bounds = overview(connection).bounds
     described = [_describe(request, name, bounds) for name in COLLECTIONS]
-    return {"links": [_link(request, "self", "collections")], "collections": described}
+    return {"links": [link(request, "self", "collections")], "collections": described}
 
 
 @router.get("/collections/{collection}", summary="One collection")
@@ -146,8 +141,8 @@ def items(
     links = [{"rel": "self", "type": GEOJSON, "href": str(request.url)}]
     if len(rows) > limit:
         links.append({"rel": "next", "type": GEOJSON, "href": link_after(request, rows[limit - 1][0])})
-    head = {"links": links, "numberReturned": len(rows[:limit])}
-    return listing(rows[:limit], head if matched is None else head | {"numberMatched": matched})
+    head: dict[str, Any] = {"links": links, "numberReturned": len(rows[:limit])}
+    return listing(rows[:limit], **head if matched is None else head | {"numberMatched": matched})
 
 
 @router.get("/collections/{collection}/items/{id}", summary="One feature")
@@ -158,5 +153,5 @@ def item(request: Request, store: TheStore, name: Collection, id: Id) -> Respons
         else:
             text = only(road_features(connection, Filters(road=id)), f"road {id} in the map")
     path = f"collections/{name}"
-    links = [_link(request, "self", f"{path}/items/{id}", GEOJSON), _link(request, "collection", path)]
+    links = [link(request, "self", f"{path}/items/{id}", GEOJSON), link(request, "collection", path)]
     return Response(f'{text[:-1]}, "links": {json.dumps(links)}}}', media_type=GEOJSON)

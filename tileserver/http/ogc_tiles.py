@@ -10,15 +10,12 @@ from .. import tileset
 from ..matrix_sets import address, matrix_set, matrix_sets, zooms_of
 from .dependencies import At, TheStore
 from .ogc_features import CRS84, RELATIONS
+from .replies import link
 from .tile_replies import as_response
 from .tile_route import road_tile
 
 router = APIRouter(tags=["OGC API Tiles"])
 TILES = "/collections/roads/tiles"
-
-
-def _link(request: Request, rel: str, path: str, type: str = "application/json") -> dict[str, Any]:
-    return {"rel": rel, "href": f"{request.base_url}{path.removeprefix('/')}", "type": type}
 
 
 def _definition(name: str) -> dict[str, Any]:
@@ -29,7 +26,7 @@ def _definition(name: str) -> dict[str, Any]:
 def definitions(request: Request) -> dict[str, Any]:
     def entry(name: str) -> dict[str, Any]:
         brief = {key: value for key, value in _definition(name).items() if key in ("title", "uri", "crs")}
-        return {"id": name, **brief, "links": [_link(request, "self", f"/tileMatrixSets/{name}")]}
+        return {"id": name, **brief, "links": [link(request, "self", f"/tileMatrixSets/{name}")]}
 
     return {"tileMatrixSets": [entry(name) for name in matrix_sets()]}
 
@@ -41,15 +38,15 @@ def definition(tms: str) -> dict[str, Any]:
 
 def _summary(request: Request, name: str) -> dict[str, Any]:
     defined = _definition(name)
-    template = _link(request, "item", f"{TILES}/{name}/{{tileMatrix}}/{{tileRow}}/{{tileCol}}", MEDIA_TYPE)
+    template = link(request, "item", f"{TILES}/{name}/{{tileMatrix}}/{{tileRow}}/{{tileCol}}", MEDIA_TYPE)
     return {
         "title": f"Roads in {name}",
         "dataType": "vector",
         "crs": defined["crs"],
         **({"tileMatrixSetURI": defined["uri"]} if "uri" in defined else {}),
         "links": [
-            _link(request, "self", f"{TILES}/{name}"),
-            _link(request, f"{RELATIONS}/tiling-scheme", f"/tileMatrixSets/{name}"),
+            link(request, "self", f"{TILES}/{name}"),
+            link(request, f"{RELATIONS}/tiling-scheme", f"/tileMatrixSets/{name}"),
             template | {"templated": True},
         ],
     }
@@ -57,7 +54,7 @@ def _summary(request: Request, name: str) -> dict[str, Any]:
 
 @router.get(TILES, summary="The roads' tilesets")
 def tilesets(request: Request) -> dict[str, Any]:
-    return {"links": [_link(request, "self", TILES)], "tilesets": [_summary(request, name) for name in matrix_sets()]}
+    return {"links": [link(request, "self", TILES)], "tilesets": [_summary(request, name) for name in matrix_sets()]}
 
 
 @router.get(TILES + "/{tms}", summary="One tileset")

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 router = APIRouter()
 MIN_ZOOM = 12  # a wider tile would read too many files
 TILE_PX = 256
+REVALIDATE = {"Cache-Control": "private, no-cache"}
 Rgba = NDArray[np.uint8]
 
 # Probability as colour: a veil where there is no road, rising through purple and orange to pale yellow.
@@ -83,9 +84,10 @@ def get_imagery(
     from ...db import captures
 
     bounds, day = parsing.tile(z, x, y), parsing.day("captured", captured)
+    if z < MIN_ZOOM:
+        return Response(status_code=204, headers=REVALIDATE)
     with store.engine.connect() as connection:
         found = captures.pictures_in(connection, bounds, only_open=only_open, captured=day, at=at, ids=ids)
-    found = found if z >= MIN_ZOOM else []
     return _tile(request, found, lambda: _paint_imagery(store, found, Grid.over(bounds, TILE_PX)))
 
 
@@ -112,8 +114,10 @@ def get_evidence(
     from ...db import evidence
 
     grid = Grid.over(parsing.tile(z, x, y), 2 * TILE_PX)  # halved below, which smooths the steps between pixels
+    if z < MIN_ZOOM:
+        return Response(status_code=204, headers=REVALIDATE)
     with store.engine.connect() as connection:
-        pieces = evidence.load_in(connection, grid.bounds, only_open=only_open, at=at, ids=ids) if z >= MIN_ZOOM else []
+        pieces = evidence.load_in(connection, grid.bounds, only_open=only_open, at=at, ids=ids)
 
     def paint() -> Rgba:
         probability = composite(pieces, grid).probability.reshape(TILE_PX, 2, TILE_PX, 2).mean((1, 3))
@@ -128,14 +132,13 @@ def _tile(request: Request, ingredients: Any, paint: Callable[[], Rgba]) -> Resp
     from PIL import Image
 
     etag = f'"{hashlib.blake2b(repr(ingredients).encode(), digest_size=12).hexdigest()}"'
-    headers = {"Cache-Control": "private, no-cache"}
     if etag in request.headers.get("if-none-match", ""):
-        return Response(status_code=304, headers=headers | {"ETag": etag})
+        return Response(status_code=304, headers=REVALIDATE | {"ETag": etag})
     if not (rgba := paint())[..., 3].any():
-        return Response(status_code=204, headers=headers)
+        return Response(status_code=204, headers=REVALIDATE)
     body = io.BytesIO()
     Image.fromarray(rgba).save(body, "WEBP", quality=88, method=1)
-    return Response(body.getvalue(), media_type="image/webp", headers=headers | {"ETag": etag})
+    return Response(body.getvalue(), media_type="image/webp", headers=REVALIDATE | {"ETag": etag})
 
 
 @router.get("/changes/{id}/evidence")

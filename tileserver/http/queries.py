@@ -15,24 +15,39 @@ from ...db.history import change_features, changeset_objects
 from ...db.road_queries import review_queue, road_features
 from ...optimizer.errors import BadInput, NotFound, TooLarge
 from .. import parsing
-from ..geojson import feature_collection
 from .dependencies import After, At, Id, Limit, TheFilters, TheStore
-from .replies import GEOJSON, only, page
+from .replies import GEOJSON, JSON, listing, only, page
 
 router = APIRouter()
 MAX_AREA_BYTES = 16 << 20
 MAX_OUTLINE_DEGREES = 5000  # it gets a vertex every 0.01°
 
 
-async def _json_object(request: Request) -> dict[str, Any]:
-    """Unlike FastAPI's parser, this one limits nesting, which would overflow the stack further on."""
+async def _body(request: Request) -> bytes:
     try:
-        body = from_json(await request.body(), allow_inf_nan=False)
-    except (ValueError, ClientDisconnect) as error:
+        return await request.body()
+    except ClientDisconnect:
+        raise BadInput("the body: was cut off") from None
+
+
+def _area(body: Annotated[bytes, Depends(_body)]) -> shapely.Geometry:
+    try:  # unlike the standard library's parser, this one limits nesting, which would overflow the stack further on
+        area = from_json(body.decode("utf-8-sig"), allow_inf_nan=False)
+    except ValueError as error:
         raise BadInput(f"the body is not JSON: {error}") from None
-    if not isinstance(body, dict):
+    if not isinstance(area, dict):
         raise BadInput("the body is not a GeoJSON object")
-    return body
+    if isinstance(features := area.get("features"), list):  # GEOS refuses a feature whose geometry is null
+        area["features"] = [each for each in features if not isinstance(each, dict) or each.get("geometry")]
+    try:
+        shape = shapely.from_geojson(
+            json.dumps(area if "type" in area else area.get("intersects") or area.get("geometry"))
+        )
+    except shapely.errors.GEOSException as error:
+        raise BadInput(f"the body is not GeoJSON: {error}") from error
+    if shape.length > MAX_OUTLINE_DEGREES:
+        raise TooLarge(f"the body: its outline is over the limit of {MAX_OUTLINE_DEGREES:,} degrees")
+    return parsing.polygon("the body", shape)
 
 
 @router.get("/changes", summary="Changes as GeoJSON, oldest first")
@@ -58,20 +73,11 @@ def search(
     request: Request,
     store: TheStore,
     filters: TheFilters,
-    area: Annotated[dict[str, Any], Depends(_json_object)],
+    within: Annotated[shapely.Geometry, Depends(_area)],
     after: After = 0,
     limit: Limit = 10_000,
 ) -> Response:
     """To follow the `next` link, post the same body to it."""
-    try:
-        shape = shapely.from_geojson(
-            json.dumps(area if "type" in area else area.get("intersects") or area.get("geometry"))
-        )
-    except shapely.errors.GEOSException as error:
-        raise BadInput(f"the body is not GeoJSON: {error}") from error
-    if shape.length > MAX_OUTLINE_DEGREES:
-        raise TooLarge(f"the body: its outline is over the limit of {MAX_OUTLINE_DEGREES:,} degrees")
-    within = parsing.polygon("the body", shape)
     filters = replace(filters, area=within if filters.area is None else within & filters.area)
     with store.engine.connect() as connection:
         return page(request, change_features(connection, filters, after, limit))
@@ -97,7 +103,7 @@ def changesets(
 def changeset(store: TheStore, id: Id) -> Response:
     with store.engine.connect() as connection:
         text = only(changeset_objects(connection, Filters(since=id - 1, until=id)), f"changeset {id}")
-    return Response(text, media_type="application/json")
+    return Response(text, media_type=JSON)
 
 
 @router.get("/timeline", summary="The history in steps: each survey, and each run of reviews or reverts")
@@ -130,17 +136,16 @@ def roads(
 @router.get("/review", summary="Proposed and doubtful roads, the surest and longest changes first")
 def queue(store: TheStore, filters: TheFilters, limit: Limit = 1000) -> Response:
     with store.engine.connect() as connection:
-        features = [text for _, text in review_queue(connection, filters, limit)]
-    return Response("".join(feature_collection(features)), media_type=GEOJSON)
+        return listing(review_queue(connection, filters, limit))
 
 
 @router.get("/roads/{id}/history", summary="The changes of one road, and of the roads that it came from")
 def story(store: TheStore, id: Id) -> Response:
     with store.engine.connect() as connection:
-        features = [text for _, text in change_features(connection, Filters(road=id))]
-    if not features:
+        rows = list(change_features(connection, Filters(road=id)))
+    if not rows:
         raise NotFound(f"there has never been a road {id}")
-    return Response("".join(feature_collection(features)), media_type=GEOJSON)
+    return listing(rows)
 
 
 @router.get("/roads/{id}", summary="One road")

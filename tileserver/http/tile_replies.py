@@ -12,8 +12,9 @@ from ...db.tiles.stored import Tile
 
 IMMUTABLE = b"public, max-age=31536000, immutable"
 PRIVATE = b"private, no-cache"  # no shared cache keeps it, and a browser shows its token each time
+EXPOSED = ["ETag", "Location", "Retry-After"]  # to the scripts of other origins
 # On every reply, with or without an Origin, so that a CDN keeps one copy that suits all.
-CORS = [(b"access-control-allow-origin", b"*"), (b"access-control-expose-headers", b"ETag")]
+CORS = [(b"access-control-allow-origin", b"*"), (b"access-control-expose-headers", ", ".join(EXPOSED).encode())]
 CODING = re.compile(rb"(?:^|,)\s*(gzip|\*)\s*(?:;\s*q=([0-9.]+))?\s*(?=,|$)")
 _CONTENT_TYPE, _GZIP = (b"content-type", MEDIA_TYPE.encode()), (b"content-encoding", b"gzip")
 
