@@ -104,7 +104,7 @@ def _score(controls: Ints, twins: Ints, source: Paths, target: Paths, preset: Pr
     for start in range(0, len(controls), RULES.batch):
         rows = slice(start, start + RULES.batch)
         own, other = source.lengths_m(controls[rows], controls[start:]), target.lengths_m(twins[rows], twins[start:])
-        counted = np.triu((own > preset.shortest_path_m) & (own < np.inf))
+        counted = np.tril((own > preset.shortest_path_m) & (own < np.inf))
         own, other = own[counted], other[counted]
         pairs += len(own)
         likeness += len(own) - np.minimum(abs(own - other) / own, 1).sum(dtype=float)
