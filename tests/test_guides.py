@@ -121,8 +121,7 @@ def test_each_web_page_draws_the_roads(library, browser, unpkg, web, store, tmp_
 
         eventually(lambda: errors or drawn_px() > 1500, 60)
         if library == "maplibre-gl" and not errors:
-            page.wait_for_timeout(500)
-            before = drawn_px()
+            before = eventually(lambda: (settled := drawn_px()) == drawn_px() and settled, 60)
             load(store, save_geojson(tmp_path / "b.geojson", Ground(), [STREET]), "more")
             eventually(lambda: drawn_px() > before + 100, 60)
     assert errors == []

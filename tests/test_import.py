@@ -261,6 +261,7 @@ def test_an_import_leaves_no_scrap_from_imagery_lying_on_it(store, tmp_path):
     load(store, save_geojson(tmp_path / "a.geojson", GROUND, [[(20, 245), (480, 245)]]))
     assert [line.length > 100 for line in GROUND.lines(having(roads(store), origin="imagery"))] == [True, True]
     assert degrees(roads(store)) == {1: 4, 3: 2}
+    assert len(having(exported(store, tmp_path / "new.geojson", changes=True), kind="added", width_m=7)) == 2
 
 
 @pytest.mark.parametrize("id_field", ["ID", None])

@@ -167,6 +167,19 @@ def test_a_damaged_file_gives_the_cause(folder, save, cause):
         read_network(VectorFile(save(folder)))
 
 
+@pytest.mark.parametrize(
+    ("fields", "name"),
+    [
+        ({"OWNER_NAME": "Smith", "RD_NAME": "Main"}, "Main"),
+        ({"CITY_NAME": "Agawam"}, None),
+        ({"names": {"primary": "Main"}}, "Main"),
+    ],
+)
+def test_a_roads_name_is_found_and_no_other(folder, fields, name):
+    (path := folder / "a.geojson").write_text(json.dumps({"type": "Feature", "properties": fields, "geometry": line()}))
+    assert read_network(VectorFile(path)).features[0].name == name
+
+
 def test_an_area_may_have_heights_and_an_open_ring(folder):
     ring = [[5, 52, 1], [5.1, 52, 1], [5.1, 52.1, 1], [5, 52.1, 1]]
     path = geojson(folder / "a.geojson", None, line([[ring]], "MultiPolygon"), encoding="utf-8-sig")

@@ -1,6 +1,7 @@
 """Read a road network from any supported file."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ NAME_FIELDS = (
     *("name", "fullname", "full_name", "street_name", "streetname"),
     *("st_name", "road_name", "roadname", "street"),
 )
+LIKE_A_NAME = re.compile(r"(^|(^|_)(l?st|str|street|rd|road|route|full|label)_?)nam", re.IGNORECASE)  # not OWNER_NAME
 CLASS_FIELDS = ("highway", "class", "road_class", "roadclass", "fclass", "func_class", "mtfcc")
 MAX_LATITUDE = 85.05
 
@@ -54,7 +56,7 @@ def _from_table(file: VectorFile, id_field: str | None, name_field: str | None) 
         shapes[index] = shapely.MultiLineString([part for part in parts if part.geom_type == "LineString"])
     usable = (shapely.get_dimensions(shapes) == 1) & (shapely.length(shapes) > 2e-7)
     columns = table.column_names
-    guessed_name = [*NAME_FIELDS, *(column for column in columns if "name" in column.lower())]
+    guessed_name = [*NAME_FIELDS, *filter(LIKE_A_NAME.search, columns)]
     ids, names, classes = (
         _find(file, columns, id_field, ID_FIELDS),
         _find(file, columns, name_field, guessed_name),
@@ -72,15 +74,15 @@ def _from_table(file: VectorFile, id_field: str | None, name_field: str | None) 
 
     network.features = list(features(usable))
     network.shapeless = list(features(~usable & np.isin(shapely.get_dimensions(shapes), (-1, 1))))
+    if id_field and (lacking := sum(feature.source_id is None for feature in network.features)):
+        raise BadInput(f"{file.path}: {id_field!r} is empty in {lacking} of its features; give each an id of its own")
     copies = Counter[str]()
     for feature in network.features:
-        if not id_field:  # row numbers change between editions of a file, so a feature is then known by its shape
+        if id_field and feature.source_id:
+            feature.key = feature.source_id
+        else:  # row numbers change between editions of a file, so a feature is known by its shape
             copies[shape := digest(feature.wkb)] += 1
             feature.key = f"{shape}-{copies[shape]}"
-        elif feature.source_id is None:
-            raise BadInput(f"{file.path}: a feature has no value in {id_field!r}")
-        else:
-            feature.key = feature.source_id
     return network
 
 
@@ -94,6 +96,8 @@ def _find(file: VectorFile, columns: Sequence[str], given: str | None, usual: Se
 
 
 def _text(value: Any) -> str | None:
+    if isinstance(value, dict):  # Overture's names
+        value = value.get("primary")
     if isinstance(value, float) and value.is_integer():  # Shapefiles hold long ids as reals
         value = int(value)
     return None if value in (None, "") else str(value).replace("\0", "")

@@ -3,7 +3,9 @@
 import csv
 import itertools
 import json
+import logging
 import re
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ import shapely
 
 from ...optimizer.importing.tables import gdal_name
 from .rows import BATCH, DRIVERS, Row
+
+log = logging.getLogger(__name__)
 
 TYPES = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_(), "date": pa.date32(), "text": pa.string()}
 GEOJSON_ONLY = {"control_points", "parents"}
@@ -86,14 +90,17 @@ def _write_with_gdal(path: Path, table: pa.Table, crs: pyproj.CRS | None) -> Non
     # These formats do not tell Name from name.
     lower = [name.lower() for name in table.column_names]
     names = [f"{name}_{at}" if name.lower() in lower[:at] else name for at, name in enumerate(table.column_names)]
-    pyogrio.write_arrow(
-        table.rename_columns(names),
-        gdal_name(path),
-        driver=DRIVERS[path.suffix.lower()],
-        geometry_name="geometry",
-        geometry_type=f"{'Multi' * bool(multi.any())}LineString{' Z' * bool(heights.any())}",
-        crs=crs.to_wkt() if crs else "EPSG:4326",
-    )
+    with warnings.catch_warnings(record=True, action="always", category=RuntimeWarning) as remarks:
+        pyogrio.write_arrow(
+            table.rename_columns(names),
+            gdal_name(path),
+            driver=DRIVERS[path.suffix.lower()],
+            geometry_name="geometry",
+            geometry_type=f"{'Multi' * bool(multi.any())}LineString{' Z' * bool(heights.any())}",
+            crs=crs.to_wkt() if crs else "EPSG:4326",
+        )
+    for remark in remarks:  # such as that a Shapefile shortened a name
+        log.warning("%s: %s", path.name, remark.message)
     if path.suffix.lower() == ".shp" != path.suffix:  # GDAL writes every extension in lower case
         for file in list(path.parent.iterdir()):
             file.rename(path if file.suffix == ".shp" else file.with_suffix(file.suffix.upper()))
