@@ -1,7 +1,7 @@
 """Shortest paths between any nodes of a densified graph.
 
-APLS needs them between all pairs. So the junctions are contracted once, as in a contraction hierarchy, and the paths from
-many starts are then two sweeps over its arcs. Dijkstra's search from each junction takes several times as long.
+APLS needs them between all pairs. So the junctions are contracted once, as in a contraction hierarchy, and the paths
+from many starts are then two sweeps over its arcs. Dijkstra's search from each junction takes several times as long.
 """
 
 import heapq
