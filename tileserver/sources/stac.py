@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 import httpx
 
@@ -31,7 +31,8 @@ def items(visit: Visit) -> list[Item]:
     features = [each for each in found if isinstance(each, Page) and is_within(visit.definition, each.body)]
     features.sort(key=lambda feature: str(_time_of(feature.body)[1]))
     fetches = {(key := key_of(feature.body)): partial(_fetch, visit, key, feature) for feature in features}
-    fetches |= {httpx.URL(each.url).path: partial(_fail, each.error) for each in found if isinstance(each, DeadLink)}
+    for dead in (each for each in found if isinstance(each, DeadLink)):
+        fetches[key_of({"id": urlsplit(dead.url).path})] = partial(_fail, dead.error)  # its query may be a secret
     return [Item(key, fetch) for key, fetch in fetches.items()]
 
 
