@@ -3,21 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
-from sqlalchemy import (
-    BigInteger,
-    ColumnElement,
-    Connection,
-    Row,
-    Select,
-    Text,
-    case,
-    cast,
-    exists,
-    func,
-    literal,
-    or_,
-    select,
-)
+from sqlalchemy import ColumnElement, Connection, Row, Select, Text, case, cast, exists, false, func, or_, select
 
 from ..optimizer.arrays import Floats
 from ..optimizer.errors import NotFound
@@ -37,17 +23,6 @@ def _in_period(filters: Filters, changeset: ColumnElement[int]) -> Iterator[Colu
         yield changeset > changeset_at(filters.since)
     if filters.until is not None:
         yield changeset <= changeset_at(filters.until)
-
-
-def _ids_of_period(filters: Filters) -> Iterator[ColumnElement[bool]]:
-    """Ids rise with changesets, so a change on either side of the period spares a page the scan of all the others."""
-    other = changes.alias().c
-    if filters.since is not None:
-        before = select(other.id).where(other.changeset <= changeset_at(filters.since)).order_by(other.changeset.desc())
-        yield changes.c.id > func.coalesce(before.limit(1).scalar_subquery(), 0)
-    if filters.until is not None:
-        beyond = select(other.id).where(other.changeset > changeset_at(filters.until)).order_by(other.changeset)
-        yield changes.c.id < func.coalesce(beyond.limit(1).scalar_subquery(), literal(2**63 - 1, BigInteger))
 
 
 def _on_changesets(filters: Filters) -> Iterator[ColumnElement[bool]]:
@@ -84,6 +59,26 @@ def matching(filters: Filters, *columns: Any) -> Select[*tuple[Any, ...]]:
     return query.where(*_in_period(filters, changes.c.changeset), *_on_changesets(filters), *_on_changes(filters))
 
 
+def _pinned(connection: Connection, filters: Filters) -> Iterator[ColumnElement[bool]]:
+    """What the filters ask of changesets, as plain numbers. Without them, each page would read every match."""
+    id = changesets.c.id
+    if not (wanted := [*_in_period(filters, id), *_on_changesets(filters)]):
+        return
+    first, last, count = connection.execute(select(func.min(id), func.max(id), func.count()).where(*wanted)).one()
+    if not count:
+        yield false()
+        return
+    yield changes.c.changeset.between(first, last)
+    if count <= last - first:
+        yield among(changes.c.changeset, connection.scalars(select(id).where(*wanted)))
+    # Ids rise with changesets, so any change on either side bounds them.
+    changeset, one = changes.c.changeset, select(changes.c.id).limit(1)
+    if before := connection.scalar(one.where(changeset < first).order_by(changeset.desc())):
+        yield changes.c.id > before
+    if beyond := connection.scalar(one.where(changeset > last).order_by(changeset)):
+        yield changes.c.id < beyond
+
+
 def _page(
     connection: Connection,
     query: Select[*tuple[Any, ...]],
@@ -108,8 +103,9 @@ def change_features(
         time=TIME,
         before=geometry.geojson(changes.c.geom_before),
     )
-    query = matching(filters, changes.c.id, geometry.feature(changes.c.id, changes.c.geom, properties))
-    return _page(connection, query.where(*_ids_of_period(filters)), changes.c.id, after, limit, newest)
+    query = matching(Filters(), changes.c.id, geometry.feature(changes.c.id, changes.c.geom, properties))
+    query = query.where(*_pinned(connection, filters), *_on_changes(filters))
+    return _page(connection, query, changes.c.id, after, limit, newest)
 
 
 def change_count(connection: Connection, filters: Filters) -> int:

@@ -180,6 +180,13 @@ def test_changes_filter_by_area_time_kind_and_survey(web, store, updated):
     assert found(min_length=100) == [change for change in everything if change["properties"]["length_m"] >= 100]
 
 
+def test_a_survey_keeps_to_its_own_changes_when_others_lie_between(store, tmp_path):
+    for index, name in enumerate(("a", "b", "a")):
+        load(store, save_geojson(tmp_path / "a.geojson", GROUND, [[(0, 99 * index), (50, 99 * index)]]), name)
+    assert changes(store, survey="a") == having(changes(store), survey="a")
+    assert {change["properties"]["changeset"] for change in changes(store, survey="a")} == {1, 3}
+
+
 def test_a_kept_next_link_resumes_the_feed(web, store, tmp_path):
     def read_on(link):
         features = []
