@@ -252,8 +252,9 @@ def test_a_tile_service_is_asked_no_faster_than_the_rate(store):
     tiles = cut_up(np.zeros((512, 1024), "uint8"), 17, 67360, 43200)
     with serving(lambda _: Reply(body=tiles[17, 67360, 43200])) as server:
         add(store, server.url + "/{z}/{x}/{-y}", bbox=bbox_of(tiles), rate=10)
+        began = time.time()
         assert look(store).taken == 1
-        assert server.requests[-1].time - server.requests[0].time > 0.5  # seven gaps, less any delay of the first
+        assert server.requests[-1].time - began >= 0.7  # seven gaps
         assert server.asked(f"/17/67360/{2**17 - 1 - 43200}")
         assert look(store).taken == 0  # with no ETag, the bytes are compared
 
