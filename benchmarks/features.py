@@ -78,20 +78,23 @@ def prepare(folder, size):
             with rasterio.open(path) as file:
                 parts.append(file.read()[:, :SIDE_PX, :SIDE_PX])
                 place = file.crs, file.transform
-                west, south, east, north = transform_bounds(file.crs, 4326, *file.bounds)
-            write_raster(folder / name / path.name, parts[-1], place)
-            corners += [(west, south), (east, north)]
+            corners += write_raster(folder / name / path.name, parts[-1], *place)
         wholes.append(np.concatenate(parts, 2))
-        write_raster(folder / f"{name}.tif", wholes[-1], place)
+        fresh_ground = place[1] @ rasterio.Affine.translation(0, -20 * SIDE_PX)
+        corners += write_raster(folder / f"{name}.tif", wholes[-1], place[0], fresh_ground)
+    write_raster(folder / "late.tif", wholes[1], place[0], place[1] @ rasterio.Affine.translation(0, -40 * SIDE_PX))
     # Two stubs of road, whose extent holds the scenes: what imagery finds there waits for review.
     stubs = [np.add(corner, [(0, 0), (0.001, 0)]).tolist() for corner in (np.min(corners, 0), np.max(corners, 0))]
     (folder / "stubs.geojson").write_text(json.dumps({"type": "MultiLineString", "coordinates": stubs}))
     return np.moveaxis(wholes[0], 0, -1), wholes[1][0]
 
 
-def write_raster(path, pixels, place):
+def write_raster(path, pixels, *place):
+    """Returns two corners, in degrees."""
     with rasterio.open(path, "w", "GTiff", *pixels.shape[::-1], *place, "uint8", tiled=True) as out:
         out.write(pixels)
+        west, south, east, north = transform_bounds(out.crs, 4326, *out.bounds)
+    return [(west, south), (east, north)]
 
 
 def without_a_database(timer):
@@ -132,16 +135,24 @@ def commands(timer):
     timer.command("import network.gpkg")
     timer.command("import network.gpkg", ", unchanged")
     timer.run("import stubs.geojson")
-    timer.command("ingest imagery --captured 2024-05-01")
+    timer.command("ingest masks --mask --captured 2023-05-01 --survey masks")
+    timer.command("revert --survey masks")
+    timer.command("ingest imagery --captured 2024-05-01 --survey flight")
     timer.command("ingest imagery --captured 2024-05-01", ", unchanged")
     for line in (
         *("status", "history --json", "history --summary", "review list"),
         *("export out.geojson", "export out.gpkg", "export out.parquet", "export out.csv --changes"),
         *("export out.pmtiles", "export out.pbf --for router", "export out.osm --for josm --status all"),
         *("review lock 1", "review unlock 1", "review confirm --min-length 100", "review reject --kind added"),
-        *("ingest masks --mask --captured 2025-05-01 --survey masks", "revert --survey masks"),
         "source add masks --mask --captured 2025-06-01 --settle 0s",
-        *("source poll", "source list", "source remove masks", "jobs list"),
+        "ingest late.tif --mask --no-wait",
+    ):
+        timer.command(line)
+    away = (timer.folder / "late.tif").rename(timer.folder / "away")  # so its job fails in the next command's worker
+    timer.command("source poll")
+    away.rename(timer.folder / "late.tif")
+    for line in (
+        *("source list", "source remove masks", "jobs list", "jobs retry --all"),
         *("token", "token add ann", "token list", "token revoke ann"),
         *("db check", "db migrate", "db backup map.backup", "db stop"),
     ):
@@ -166,7 +177,7 @@ def request(timer, web, route, body=None, **values):
 
 
 def reads(timer, web):
-    added = web.get("/changes?newest=true&kind=added&survey=masks&limit=1").json()["features"][0]
+    added = web.get("/changes?newest=true&kind=added&survey=flight&limit=1").json()["features"][0]
     west, south = IMPORTED
     box = mercantile.LngLatBbox(west, south, west + 0.02, south + 0.02)
     values = {f"z{z}": "{2}/{0}/{1}".format(*mercantile.tile(*IMPORTED, z)) for z in (8, 14)}
@@ -200,7 +211,9 @@ def writes(timer, web, rgb):
             assert state["status"] == "done", state
 
     def post(name, query):
-        until_done([web.post(f"/imagery?survey={name}&{query}", content=(timer.folder / f"{name}.tif").read_bytes())])
+        until_done(
+            [web.post(f"/imagery?survey={name}-sent&{query}", content=(timer.folder / f"{name}.tif").read_bytes())]
+        )
 
     x, y, z = mercantile.tile(-73, 42, 17)  # pixels of 0.9 m, on ground that the map lacks
     tiles = {}
@@ -210,13 +223,13 @@ def writes(timer, web, rgb):
 
     time_it = partial(timer, "HTTP")
     time_it("`POST /imagery`, to its job's end", lambda: post("imagery", "captured=2026-05-01"))
-    request(timer, web, "POST /surveys/imagery/revert")
+    request(timer, web, "POST /surveys/imagery-sent/revert")
     time_it("`POST /imagery?mask=true`, to its job's end", lambda: post("masks", "mask=true&captured=2026-06-01"))
     time_it(
         "`PUT /imagery/{z}/{x}/{y}` of the scene as tiles, to their job's end",
         lambda: until_done([web.put(path, content=tile) for path, tile in tiles.items()]),
     )
-    request(timer, web, "POST /review/confirm?kind=added")
+    request(timer, web, "POST /review/confirm?survey=masks-sent")
     request(timer, web, "POST /roads/1/reject")
     request(timer, web, "POST /changesets/{id}/revert", id=web.get("/healthz").json()["changeset"])
 

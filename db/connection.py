@@ -14,7 +14,11 @@ from ..optimizer.errors import BadInput
 # A machine that loses power or its network closes no connection. Each side notices within a minute, so that a client
 # reconnects, and a dead worker's locks are released.
 _CLIENT_PATIENCE = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
-_SERVER_PATIENCE = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
+_CLIENT_PATIENCE["tcp_user_timeout"] = 60_000  # no keepalive is sent while data waits to be acknowledged
+_SERVER_PATIENCE = """
+    SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
+    SET tcp_user_timeout = 60000
+"""
 
 
 def conninfo_of(url: str) -> str:

@@ -25,6 +25,7 @@ from .programs import postgres_programs
 USER = "roadstream"
 SETTINGS = """
 listen_addresses = ''
+max_connections = 300
 shared_buffers = 256MB
 work_mem = 32MB
 max_wal_size = 2GB

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from .reporting import described, progress_bar
@@ -13,30 +12,27 @@ if TYPE_CHECKING:
 
 def see_through(store: Store, jobs: Sequence[int], no_wait: bool) -> bool:
     """Returns whether all succeeded."""
-    if no_wait or not jobs:
+    if not no_wait:
+        return follow(store, jobs)
+    for job in jobs:
+        print(f"Queued job {job}. `roadstream up` or `roadstream worker` will run it.")
+    return True
+
+
+def follow(store: Store, jobs: Sequence[int], *, has_worker: bool = False, notes: bool = True) -> bool:
+    """Show each job's progress, then what it changed. Returns whether all succeeded."""
+    from ..ingest.waiting import waiting
+
+    all_good = True
+    with waiting(store, has_worker=has_worker) as wait_for:
         for job in jobs:
-            print(f"Queued job {job}. `roadstream up` or `roadstream worker` will run it.")
-        return True
-    from ...db.queue import live_workers
-    from ..ingest.worker import running_worker
-
-    with store.engine.connect() as connection:
-        shares_one = len(jobs) > 1 and not live_workers(connection)  # else each job would load the model anew
-    with running_worker(store) if shares_one else nullcontext():
-        outcomes = [follow(store, job, has_worker=shares_one) for job in jobs]
-    return all(outcomes)
-
-
-def follow(store: Store, job: int, *, has_worker: bool = False, notes: bool = True) -> bool:
-    """Show a job's progress, then what it changed. Returns whether it succeeded."""
-    from ..ingest.worker import wait_for
-
-    with progress_bar(f"Job {job}") as progress:
-        done = wait_for(store, job, lambda state: progress(state.progress), has_worker=has_worker)
-    for note in done.notes if notes else ():
-        print(note)
-    if done.changesets or not done.reason:
-        print(f"{done.survey}: {described(store, done.changesets)}", flush=True)
-    if done.reason:
-        print(f"roadstream: job {job} failed: {done.reason}", file=sys.stderr)
-    return not done.reason
+            with progress_bar(f"Job {job}") as progress:
+                done = wait_for(job, progress)
+            for note in done.notes if notes else ():
+                print(note)
+            if done.changesets or not done.reason:
+                print(f"{done.survey}: {described(store, done.changesets)}", flush=True)
+            if done.reason:
+                print(f"roadstream: job {job} failed: {done.reason}", file=sys.stderr)
+                all_good = False
+    return all_good

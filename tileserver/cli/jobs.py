@@ -8,6 +8,7 @@ import typer
 from ...optimizer.errors import BadInput
 from .following import follow
 from .opening import the_store
+from .options import NoWait
 from .reporting import or_exit, print_rows
 
 jobs = typer.Typer(help="List ingest jobs, and retry those that failed.", no_args_is_help=True)
@@ -34,7 +35,7 @@ def list_jobs(
 def retry(
     ids: Annotated[list[int] | None, typer.Argument(metavar="JOB...", min=0, max=2**63 - 1, show_default=False)] = None,
     every: Annotated[bool, typer.Option("--all", help="Every job that has failed.")] = False,
-    no_wait: Annotated[bool, typer.Option("--no-wait", help="Only queue them, for a worker to take.")] = False,
+    no_wait: NoWait = False,
 ) -> None:
     """Run a job's failed cells again."""
     from ...db import jobs
@@ -46,4 +47,4 @@ def retry(
             chosen = sorted(set(ids or (job.id for job in jobs.latest(connection, None, failed=True))))
             cells = sum(jobs.retry(connection, job) for job in chosen)
         print(f"Queued {cells} cells of {len(chosen)} jobs again.", flush=True)
-        or_exit(no_wait or all([follow(store, job, notes=False) for job in chosen]))  # noqa: C419
+        or_exit(no_wait or follow(store, chosen, notes=False))

@@ -12,6 +12,7 @@ import typer
 from .following import follow
 from .ingest import check_files
 from .opening import start_logs, the_store
+from .options import Device
 from .reporting import or_exit
 
 if TYPE_CHECKING:
@@ -54,8 +55,7 @@ def up(
                 if deliveries:
                     from ..ingest.submit import submit_by_date
 
-                    for job in submit_by_date(store, deliveries, None, None):
-                        follow(store, job, has_worker=True)
+                    follow(store, submit_by_date(store, deliveries, None, None), has_worker=True)
                 signal.pause()
 
 
@@ -64,7 +64,7 @@ def _map_the_demo(store: Store) -> None:
     from ..ingest.submit import submit
 
     for survey, deliveries in demo_surveys(store.settings):
-        or_exit(follow(store, submit(store, deliveries, None, survey), has_worker=True, notes=False))
+        or_exit(follow(store, [submit(store, deliveries, None, survey)], has_worker=True, notes=False))
 
 
 def serve(
@@ -89,17 +89,17 @@ def serve(
         serve_in_processes(listener, workers)
 
 
-def worker(device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None) -> None:
+def worker(device: Device = "auto") -> None:
     """Run a worker alone. It also polls the sources."""
     from ..housekeeping import housekeeping
     from ..ingest.worker import running_worker
     from ..sources.polling import polling
 
     start_logs()
-    if device not in (None, "auto", "cpu"):
+    if device not in ("auto", "cpu"):
         from ...optimizer.devices import choose_devices
 
-        choose_devices(str(device))  # fail now, rather than fail every job
+        choose_devices(device)  # fail now, rather than fail every job
     with (
         suppress(KeyboardInterrupt),
         the_store(device=device) as store,

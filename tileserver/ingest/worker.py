@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 import procrastinate
@@ -13,7 +13,7 @@ from procrastinate.jobs import Job as Task
 from sqlalchemy import Connection
 
 from ...db import jobs, queue
-from ...db.jobs import Job, JobStatus
+from ...db.jobs import JobStatus
 from ...optimizer.errors import RoadstreamError
 from ...optimizer.grid import Cell
 from ..logs import redacted
@@ -45,31 +45,6 @@ def running_worker(store: Store) -> Iterator[None]:
         loop.call_soon_threadsafe(work.cancel)
         thread.join(15)
         compute.stop()
-
-
-def wait_for(store: Store, job: int, show: Callable[[Job], None], *, has_worker: bool = False) -> Job:
-    """Wait until the job has finished, working on it here if no worker is alive."""
-    with ExitStack() as stack:
-        away_since, told = None, set[str]()
-        while True:
-            try:
-                with store.engine.connect() as connection:
-                    state, workers = jobs.get(connection, job), queue.live_workers(connection)
-            except DATABASE_AWAY:
-                if time.monotonic() - (away_since := away_since or time.monotonic()) > 60:
-                    raise
-            else:
-                away_since = None
-                show(state)
-                for delay in {note for note in state.notes if note.startswith(jobs.DELAY)} - told:
-                    told.add(delay)
-                    logging.warning("Job %d: %s", job, delay)  # the worker's own logger is silent in a short command
-                if state.finished:
-                    return state
-                if not (workers or has_worker):
-                    stack.enter_context(running_worker(store))
-                    has_worker = True
-            time.sleep(0.2)
 
 
 def _next_attempt(task: Task) -> datetime:
