@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 
 import httpx
@@ -13,10 +13,12 @@ import psycopg
 import pytest
 from buckets import bucket, seaweed  # noqa: F401
 from psycopg.conninfo import make_conninfo
+from typer.testing import CliRunner
 
 from roadstream import migrations
 from roadstream.db.connection import engine_for
 from roadstream.db.embedded import EmbeddedDatabase
+from roadstream.tileserver.cli import app
 from roadstream.tileserver.http.server import claim_port, running_server, url_of
 from roadstream.tileserver.settings import Settings
 from roadstream.tileserver.store import open_store
@@ -109,6 +111,13 @@ class CommandLine:
         result = subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True, timeout=900)
         assert result.returncode == code, result.stderr
         assert "Traceback" not in result.stderr
+        return result
+
+    def here(self, *arguments):
+        """In this process, which saves a second or more where a command succeeds and starts no worker."""
+        with chdir(self.folder):
+            result = CliRunner().invoke(app, list(map(str, arguments)), env=self.env, catch_exceptions=False)
+        assert result.exit_code == 0, result.stderr
         return result
 
     def start(self, *arguments):

@@ -62,16 +62,16 @@ def restore(store, path, **options):
 
 def test_a_backup_restores_into_an_empty_home_whose_work_goes_on(cli, used, tmp_path):
     access.issue(used, "ann", Role.REVIEW)
-    assert "with 2 uploads" in cli("db", "backup", "map.backup").stdout
+    assert "with 2 uploads" in cli.here("db", "backup", "map.backup").stdout
     assert stat.S_IMODE((tmp_path / "map.backup").stat().st_mode) == 0o600
     with open_store(Settings(home=tmp_path / "new"), migrate=False) as new:
-        there = CommandLine(tmp_path, home=tmp_path / "new")
-        there("db", "restore", "map.backup")
+        cli_there = CommandLine(tmp_path, home=tmp_path / "new")
+        cli_there("db", "restore", "map.backup")
         assert contents(new) == contents(used)
-        assert "sound" in there("db", "check").stdout
+        assert "sound" in cli_there.here("db", "check").stdout
         with pytest.raises(Refused, match="--replace"):
             restore(new, tmp_path / "map.backup")
-        status = json.loads(there("status", "--json").stdout)
+        status = json.loads(cli_there.here("status", "--json").stdout)
         assert (status["roads"], status["cells_waiting"], status["uploads"]) == (len(roads(used)), 1, 2)
 
         for each in (used, new):
@@ -83,7 +83,7 @@ def test_a_backup_restores_into_an_empty_home_whose_work_goes_on(cli, used, tmp_
 def test_a_backup_of_the_released_revision_is_migrated_as_it_is_restored(used, new_store, tmp_path):
     with as_released(used) as settings, open_store(settings, migrate=False) as old:
         assert backups.back_up(old, tmp_path / "old.backup").revision == "0002"
-        said = CommandLine(tmp_path, home=settings.home, database_url=old.conninfo)("db", "migrate").stdout
+        said = CommandLine(tmp_path, home=settings.home, database_url=old.conninfo).here("db", "migrate").stdout
         assert f"{migrations.revisions()[-1]}, from 0002" in said
         assert faults_of(old) == []
         with pytest.raises(Refused, match="new home"):

@@ -74,9 +74,9 @@ def test_a_folders_good_files_are_ingested_and_its_bad_ones_listed(cli, store, b
 def test_history_and_export(cli, store, tmp_path):
     first = ingest(store, GROUND.mask(tmp_path / "a.tif", GRID)).changesets[-1]
     ingest(store, GROUND.mask(tmp_path / "b.tif", [*GRID, STREET]))
-    assert json.loads(cli("history", "--json", "--since", first).stdout)["features"] == changes(store, since=first)
-    assert len(cli("history").stdout.splitlines()) == len(changes(store)) + 1
-    cli("export", "then.GeoJSON", "--at", first)
+    assert json.loads(cli.here("history", "--json", "--since", first).stdout)["features"] == changes(store, since=first)
+    assert len(cli.here("history").stdout.splitlines()) == len(changes(store)) + 1
+    cli.here("export", "then.GeoJSON", "--at", first)
     assert json.loads((tmp_path / "then.GeoJSON").read_text())["features"] == roads(store, at=first)
     assert "extension" in cli("export", "roads.docx", code=1).stderr
     assert "does not exist" in cli("export", "nowhere/roads.geojson", code=1).stderr
@@ -92,7 +92,7 @@ def test_a_dry_run_touches_nothing(tmp_path):
 def test_a_worker_outlives_a_bad_job_and_the_death_of_its_computing_process(cli, store, tmp_path):
     queue(store, doomed := GROUND.mask(tmp_path / "gone.tif", [STREET]))
     doomed.unlink()
-    assert "Queued job 2" in cli("ingest", GROUND.mask(tmp_path / "a.tif", GRID), "--mask", "--no-wait").stdout
+    assert "Queued job 2" in cli.here("ingest", GROUND.mask(tmp_path / "a.tif", GRID), "--mask", "--no-wait").stdout
     assert job_state(store, 2).status == "queued"
     with cli.start("worker") as worker:
         try:
@@ -179,14 +179,14 @@ assert not {"torch", "numba"} & set(sys.modules)
 def test_a_countys_walk_from_import_to_a_list_of_new_streets(cli, store, tmp_path):
     fields = [{"SEG_ID": 70 + index, "FULLNAME": f"=Rue {index}, É"} for index in range(5)]
     save_geojson(tmp_path / "county.geojson", GROUND, DRAWN, fields)
-    assert "5 new" in cli("import", "county.geojson", "--dry-run").stdout
+    assert "5 new" in cli.here("import", "county.geojson", "--dry-run").stdout
     assert roads(store) == []
-    cli("import", "county.geojson", "--id-field", "seg_id")
+    cli.here("import", "county.geojson", "--id-field", "seg_id")
     bent = [(300, 250), (300, 320), (350, 320), (350, 400)]
     ingest(store, GROUND.mask(tmp_path / "a.tif", [*GRID, STREET, bent]), captured="2026-04-01")
-    assert "proposed roads were left out" in cli("export", "roads.gpkg").stdout
+    assert "proposed roads were left out" in cli.here("export", "roads.gpkg").stdout
 
-    cli("export", "new.csv", "--changes")
+    cli.here("export", "new.csv", "--changes")
     with (tmp_path / "new.csv").open(encoding="utf-8-sig") as file:
         rows = sorted(csv.DictReader(file), key=lambda row: row["joins_id"])
     assert [(row["kind"], row["captured"], row["joins_id"]) for row in rows] == [
@@ -198,11 +198,11 @@ def test_a_countys_walk_from_import_to_a_list_of_new_streets(cli, store, tmp_pat
 
     area = shapely.geometry.mapping(shapely.box(*GROUND.lonlat(200, 110), *GROUND.lonlat(290, 240)))
     (tmp_path / "area.geojson").write_text(json.dumps(area))
-    waiting = len(json.loads(cli("review", "list", "--json").stdout)["features"])
-    assert "confirmed" in cli("review", "confirm", "--within", "area.geojson").stdout
-    assert len(cli("review", "list").stdout.splitlines()) - 1 == waiting - len(json.loads(rows[0]["roads"]))
-    cli("review", "reject", *json.loads(rows[1]["roads"]))
-    assert "1 streets" in cli("export", "new.geojson", "--changes").stdout
-    assert "rejected" in cli("history", "--summary").stdout
+    waiting = len(json.loads(cli.here("review", "list", "--json").stdout)["features"])
+    assert "confirmed" in cli.here("review", "confirm", "--within", "area.geojson").stdout
+    assert len(cli.here("review", "list").stdout.splitlines()) - 1 == waiting - len(json.loads(rows[0]["roads"]))
+    cli.here("review", "reject", *json.loads(rows[1]["roads"]))
+    assert "1 streets" in cli.here("export", "new.geojson", "--changes").stdout
+    assert "rejected" in cli.here("history", "--summary").stdout
     assert "depend on it" in cli("revert", 1, code=1).stderr
-    assert "added" in cli("revert", head(store)).stdout
+    assert "added" in cli.here("revert", head(store)).stdout

@@ -27,12 +27,12 @@ def test_commands_that_start_together_share_one_server_and_the_last_stops_it(hom
     with ThreadPoolExecutor(3) as pool:
         assert len({result.stdout for result in pool.map(cli, ["token"] * 3)}) == 1
     assert not (home / "postgres/postmaster.pid").exists()
-    assert "not running" in cli("db", "stop").stdout
+    assert "not running" in cli.here("db", "stop").stdout
 
     database = EmbeddedDatabase(home.rename(tmp_path / "moved"))
     with database.in_use(), psycopg.connect(database.conninfo) as connection:
         assert connection.execute("SHOW listen_addresses").fetchone() == ("",)
-        assert "Roads: 0" in CommandLine(tmp_path, home=database.home)("status").stdout
+        assert "Roads: 0" in CommandLine(tmp_path, home=database.home).here("status").stdout
         assert connection.execute("SELECT count(*) FROM tokens").fetchone() == (1,)
 
 
@@ -51,7 +51,7 @@ def test_up_restarts_a_database_that_dies_and_goes_on_working(home, tmp_path):
             eventually(lambda: web.get("/healthz").is_success)
             assert "has stopped" in cli("db", "stop").stdout
             eventually(lambda: web.get("/healthz").is_success)
-            auth = {"authorization": f"Bearer {cli('token').stdout.strip()}"}
+            auth = {"authorization": f"Bearer {cli.here('token').stdout.strip()}"}
             body = Ground().mask(tmp_path / "a.tif", GRID).read_bytes()
             job = web.post("/imagery?mask=true", content=body, headers=auth).json()["job"]
             eventually(lambda: web.get(f"/jobs/{job}").json()["status"] == "done")
@@ -60,6 +60,14 @@ def test_up_restarts_a_database_that_dies_and_goes_on_working(home, tmp_path):
             up.send_signal(signal.SIGINT)
     assert up.returncode == 0
     assert not (home / "postgres/postmaster.pid").exists()
+
+
+def test_a_server_that_died_leaves_no_socket_folder(tmp_path):
+    database = EmbeddedDatabase(tmp_path)
+    database.data.mkdir()  # no cluster, so it dies at its start
+    with pytest.raises(RoadstreamError, match="pg_ctl failed"), database.in_use():
+        pass
+    assert not Path(conninfo_to_dict(database.conninfo)["host"]).exists()
 
 
 def test_a_socket_folder_that_others_can_enter_is_refused(tmp_path):

@@ -79,7 +79,7 @@ def test_a_bad_job_fails_alone_and_can_be_retried(cli, store, web, troubles, tmp
         eventually(lambda: state(store, 3).finished)
         assert [job["status"] for job in web.get("/jobs").json()["jobs"]] == ["done", "failed", "failed"]
         assert f"needs it at {tmp_path}/moved.tif" in state(store, 1).reason
-        assert "out of memory" in cli("jobs", "list", "--failed").stdout.splitlines()[1]
+        assert "out of memory" in cli.here("jobs", "list", "--failed").stdout.splitlines()[1]
         assert web.post("/jobs/3/retry", headers=AUTH).status_code == 409
         assert web.post("/jobs/2/retry", headers=AUTH).status_code == 202
         (tmp_path / "elsewhere").rename(tmp_path / "moved.tif")
