@@ -85,17 +85,17 @@ def test_tokens_are_stored_hashed_and_revoked_at_once(serve, store, tmp_path):
         return web.get("/imagery/access", headers=bearer(token)).json()["role"]
 
     owners = (store.settings.home / "token").read_text().strip()
-    anns = cli("token", "add", "ann's", "--role", "review").stdout.strip()
+    anns = cli.here("token", "add", "ann's", "--role", "review").stdout.strip()
     assert (role_of(owners), role_of(anns)) == ("write", "review")
-    assert re.search(r"review .* ann's", cli("token", "list").stdout)
+    assert re.search(r"review .* ann's", cli.here("token", "list").stdout)
     with store.engine.connect() as connection:
         assert anns not in str(connection.exec_driver_sql("SELECT * FROM named_tokens").all())
     with pytest.raises(Refused, match="already"):
         access.issue(store, "ann's", Role.WRITE)
-    cli("token", "revoke", "ann's")
+    cli.here("token", "revoke", "ann's")
     access.revoke(at_home, "owner")
     assert (role_of(owners), role_of(anns)) == (None, None)
-    assert (role_of(cli("token").stdout.strip()), role_of(owners)) == ("write", None)
+    assert (role_of(cli.here("token").stdout.strip()), role_of(owners)) == ("write", None)
 
 
 def test_private_reads_close_every_route_and_every_cache(serve, store, keys):

@@ -196,17 +196,17 @@ def test_a_map_of_the_first_release_takes_sources(store, inbox):
 def test_a_worker_polls_what_the_command_line_adds(cli, store, inbox):
     GROUND.mask(inbox / "a.tif", GRID)
     (inbox / "b.sid").write_bytes(b"msid")
-    cli("source", "add", inbox, "--mask", "--every", "1s", "--settle", "0.1", "--captured", "31 May 2026")
+    cli.here("source", "add", inbox, "--mask", "--every", "1s", "--settle", "0.1", "--captured", "31 May 2026")
     with cli.start("worker") as worker:
         try:
             eventually(lambda: roads(store))
         finally:
             worker.terminate()
     assert worker.returncode == 0
-    (listed,) = json.loads(cli("source", "list", "--json").stdout)
+    (listed,) = json.loads(cli.here("source", "list", "--json").stdout)
     assert (listed["name"], listed["taken"], listed["captured"]) == (inbox.name, 1, "2026-05-31")
     assert "MrSID" in listed["problems"][0]
-    cli("source", "remove", inbox.name)
+    cli.here("source", "remove", inbox.name)
     assert (count(store, schema.source_items), count(store, schema.captures)) == (0, 1)
 
 

@@ -166,5 +166,5 @@ def test_an_archive_holds_the_tiles_that_the_server_sends(web, store, tmp_path, 
 
 def test_the_export_command_writes_tiles(cli, store):
     add_road(store, (100, 100), (200, 200))
-    assert cli("export", "map.pmtiles", "--max-zoom", 16).stdout.strip().endswith(" tiles")
+    assert cli.here("export", "map.pmtiles", "--max-zoom", 16).stdout.strip().endswith(" tiles")
     assert max(read_pmtiles(cli.folder / "map.pmtiles")[0]) == (16, 32768, 32767)
