@@ -47,7 +47,7 @@ _NEW_CHANGES = text("""
         place int, road bigint, kind text, reason text, capture bigint, parts bigint[]
     ) ON COMMIT DROP
 """)
-# "+ 0" keeps the planner off the indexes of changesets: its statistics take a new one for a single row.
+# "+ 0" and coalesce keep the planner off the indexes of changesets: its statistics take a new one for a single row.
 _INSERT_CHANGES = text("""
     INSERT INTO changes (changeset, road, kind, reason, capture, parts, confidence, length_m, geom, geom_before)
     SELECT :changeset, road, kind, reason, capture, parts, coalesce(new.confidence, old.confidence),
@@ -55,7 +55,9 @@ _INSERT_CHANGES = text("""
         CASE WHEN NOT new.geom = old.geom THEN old.geom END
     FROM new_changes
     LEFT JOIN LATERAL (SELECT * FROM road_versions WHERE id = road AND since + 0 = :changeset LIMIT 1) AS new ON true
-    LEFT JOIN LATERAL (SELECT * FROM road_versions WHERE id = road AND until + 0 = :changeset LIMIT 1) AS old ON true
+    LEFT JOIN LATERAL (
+        SELECT * FROM road_versions WHERE id = road AND coalesce(until, 0) = :changeset LIMIT 1
+    ) AS old ON true
     ORDER BY place
 """)
 

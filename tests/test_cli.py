@@ -7,6 +7,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import numpy as np
 import psutil
 import pytest
@@ -160,6 +161,16 @@ def test_mistakes_in_settings_get_one_line(cli, tmp_path):
         (line,) = CommandLine(tmp_path, home=tmp_path, database_url=url)("status", code=1).stderr.splitlines()
         assert "ROADSTREAM_DATABASE_URL" in line
         assert "secret" not in line
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_serve_answers_as_soon_as_it_gives_its_address(cli, workers):
+    with cli.start("serve", "--port", 0, "--workers", workers) as server:
+        try:
+            assert httpx.get(f"{server.stdout.readline().split()[-1]}healthz", timeout=60).is_success
+        finally:
+            server.terminate()
+    assert server.returncode == 0
 
 
 def test_help_and_serving_never_import_torch():

@@ -16,8 +16,8 @@ from test_updates import CORNER, assert_seamless, random_streets
 
 from roadstream.db import jobs
 from roadstream.tileserver.ingest import cell_update, worker
-from roadstream.tileserver.ingest.compute import ComputeProcess, Mishap
-from roadstream.tileserver.outages import Outage
+from roadstream.tileserver.ingest.compute import ComputeProcess
+from roadstream.tileserver.outages import Mishap, Outage
 from roadstream.tileserver.status import faults_of
 
 GROUND, AUTH = Ground(), {"authorization": f"Bearer {TOKEN}"}

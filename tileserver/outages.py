@@ -27,6 +27,10 @@ class DiskFull(Outage):
     """There is no room for a write."""
 
 
+class Mishap(RoadstreamError):
+    """A failure that another attempt may not meet. Unlike an outage, it counts against the cell."""
+
+
 def outage_behind(error: BaseException, settings: Settings) -> Outage | None:
     """None if the error is of another kind."""
     if isinstance(error, Outage):

@@ -114,4 +114,5 @@ def load_settings() -> Settings:
         return Settings()
     except ValidationError as error:
         problem = error.errors()[0]
-        raise BadInput(f"ROADSTREAM_{str(problem['loc'][0]).upper()}: {problem['msg']}") from None
+        name, cause = str(problem["loc"][0]).upper(), problem["msg"].removeprefix("Value error, ")
+        raise BadInput(f"ROADSTREAM_{name}: {cause}") from None

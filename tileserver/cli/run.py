@@ -85,6 +85,7 @@ def serve(
         housekeeping(store),
         shared_by(workers),
     ):
+        listener.listen()  # so that a client that acts on this line waits, and is not refused
         print(f"Roadstream is at {url_of(listener)}", flush=True)
         serve_in_processes(listener, workers)
 

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import uvicorn
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
 
 from ...optimizer.errors import BadInput, RoadstreamError
 from .. import logs
@@ -38,7 +40,7 @@ def claim_port(host: str, port: int) -> socket.socket:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind(address)
     except OSError as error:
-        raise BadInput(f"cannot listen on {host}:{port}: {error.strerror}; choose another with --port") from error
+        raise BadInput(f"cannot listen on {host}:{port}: {error.strerror}; choose another --host or --port") from error
     return listener
 
 
@@ -69,12 +71,13 @@ def running_server(settings: Settings, listener: socket.socket) -> Iterator[None
 
 def serve_in_processes(listener: socket.socket, workers: int) -> None:
     """Until a signal. Each process reads its settings from the environment."""
-    host, port = listener.getsockname()[:2]
-    listener.close()
-    options: dict[str, Any] = OPTIONS | {
-        "log_config": logs.for_children(),
-        "host": host,
-        "port": port,
-        "workers": workers,
-    }
-    uvicorn.run(f"{__package__}.app:create_app", factory=True, **options)
+    options: dict[str, Any] = OPTIONS | {"log_config": logs.for_children(), "workers": workers}
+    config = uvicorn.Config(f"{__package__}.app:create_app", factory=True, **options)
+    if workers == 1:
+        (server := uvicorn.Server(config)).run([listener])
+        started = server.started
+    else:
+        (supervisor := Multiprocess(config, [listener])).run()
+        started = all(process.exitcode != STARTUP_FAILURE for process in supervisor.processes)
+    if not started:
+        raise RoadstreamError("the server could not start")

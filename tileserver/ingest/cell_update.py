@@ -24,9 +24,9 @@ from ...optimizer.segmentation.segmenter import Segmenter
 from ...optimizer.update.rules import Rules
 from ...optimizer.update.surroundings import Surroundings
 from ...optimizer.update.warm_start import Outcome, update
+from ..outages import Mishap
 from ..store import Store
 from .cells import cells_of
-from .compute import Mishap
 from .uploads import at_hand
 
 SEGMENTATION_SHARE = 0.85  # of a task's time, for the progress bar

@@ -16,7 +16,7 @@ from ...optimizer.allocator import keep_freed_memory
 from ...optimizer.errors import RoadstreamError
 from ...optimizer.grid import Cell
 from .. import logs
-from ..outages import outage_behind
+from ..outages import Mishap, outage_behind
 from ..settings import Settings
 from ..store import Store
 
@@ -26,10 +26,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 LONGEST_S = 3600  # a cell takes about a minute on two cores; past this, something hangs
-
-
-class Mishap(RoadstreamError):
-    """A failure that another attempt may not meet."""
 
 
 class ComputeProcess:

@@ -17,9 +17,9 @@ from ...db.jobs import JobStatus
 from ...optimizer.errors import RoadstreamError
 from ...optimizer.grid import Cell
 from ..logs import redacted
-from ..outages import DATABASE_AWAY, Outage, outage_behind
+from ..outages import DATABASE_AWAY, Mishap, Outage, outage_behind
 from ..store import Store
-from .compute import ComputeProcess, Mishap
+from .compute import ComputeProcess
 
 log = logging.getLogger(__name__)
 
