@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 # On two CPU cores: see docs/figures.md.
-START_S, IMAGERY_S_PER_KM2, MASK_S_PER_KM2 = 8, 2.5, 0.4
+START_S, IMAGERY_S_PER_KM2, MASK_S_PER_KM2 = 6, 2.5, 0.4
 CHECKS_AT_ONCE = 4  # each holds up to a few hundred megabytes
 
 
