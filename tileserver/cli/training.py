@@ -72,7 +72,7 @@ def _labels(path: Path) -> LabelRasters | Centrelines:
     from ...optimizer.imagery.finding import EXTENSIONS, all_sources
     from ...optimizer.training.reading import Centrelines, LabelRasters
 
-    files = sorted(path.rglob("*")) if path.is_dir() and path.suffix != ".gdb" else [path]
+    files = sorted(path.rglob("*")) if path.is_dir() and path.suffix.lower() != ".gdb" else [path]
     if rasters := [str(file) for file in files if file.suffix.lower() in EXTENSIONS]:
         return LabelRasters(str(path), all_sources(rasters))
     if vectors := [file for file in files if file == path or file.suffix.lower() in VECTOR_SUFFIXES]:
