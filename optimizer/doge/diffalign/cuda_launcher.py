@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from numba import config
+
 from ...numba_cuda import cuda
 from .kernels import PIECES, Array, trace
 
 BLOCK = 64
+config.CUDA_LOW_OCCUPANCY_WARNINGS = False  # a cell with few roads cannot fill a GPU, and need not
 
 
 @cuda.jit(cache=True)
