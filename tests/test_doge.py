@@ -7,10 +7,13 @@ import pytest
 import shapely
 import torch
 from ground import assert_matches, draw
+from scipy import ndimage
+from skimage import morphology
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from roadstream.optimizer import bezier
+from roadstream.optimizer.doge import raster
 from roadstream.optimizer.doge.diffalign import align, priors
 from roadstream.optimizer.doge.diffalign.image_losses import _weighted, image_loss
 from roadstream.optimizer.doge.diffalign.rasterizer import Canvas
@@ -155,3 +158,11 @@ def test_a_step_never_meets_the_host_so_that_a_cuda_graph_can_record_it(monkeypa
     with pytest.raises(StopIteration):
         align.DiffAlign(draft, canvas, np.zeros(canvas.size), SETTINGS).run(1, 0.5)
     assert devices == {"meta"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_thinning_agrees_with_scikit_image_on_thick_blobs(seed):
+    mask = np.pad(ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(90, 120)), 4) > 0, 1)
+    expected, flat = morphology.thin(mask), mask.ravel()
+    raster.thin(flat, mask.shape[1], np.flatnonzero(flat))
+    np.testing.assert_array_equal(mask, expected)

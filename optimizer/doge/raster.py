@@ -83,7 +83,7 @@ _REMOVABLE = _removable()
 @njit(cache=True, nogil=True)
 def thin(flat: Bools, width: int, free: Ints) -> None:
     """Thin a flattened mask with a clear rim to lines one pixel wide, by removing only `free` pixels."""
-    free, doomed, count, turn, idle = free.astype(np.uint32), np.empty(len(free), np.uint32), len(free), 0, 0
+    free, doomed, count, turn, idle = free.astype(np.uint32), np.empty(len(free), np.uint32), 0, 0, 0
     around = (1, 1 - width, -width, -1 - width, -1, width - 1, width, width + 1)
     codes, bytes_of = np.empty(len(flat), np.uint8), flat.view(np.uint8)
     for at in range(width + 1, len(flat) - width - 1):  # for every pixel, since then many are done at once
@@ -91,6 +91,11 @@ def thin(flat: Bools, width: int, free: Ints) -> None:
         for bit in range(8):
             code |= bytes_of[np.uint64(at + around[bit])] << bit
         codes[np.uint64(at)] = code
+    # A pixel joins the list once it is on the rim, or each layer of a large blob would cost its whole area.
+    buried = np.zeros(len(flat), np.bool_)
+    for at in free:
+        buried[at], free[np.uint32(count)] = codes[at] == 255, at
+        count += not buried[at]
     while idle < 2:
         kept = gone = 0
         for index in range(count):
@@ -101,7 +106,10 @@ def thin(flat: Bools, width: int, free: Ints) -> None:
         for at in doomed[:gone]:
             flat[at] = False
             for bit in range(8):
-                codes[np.uint64(at - around[bit])] &= ~(1 << bit)
+                other = np.uint64(at - around[bit])
+                codes[other] &= ~(1 << bit)
+                if buried[other]:
+                    buried[other], free[np.uint32(kept)], kept = False, other, kept + 1
         count, turn, idle = kept, 1 - turn, 0 if gone else idle + 1
 
 
