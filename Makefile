@@ -5,15 +5,22 @@ TORCH := torch==2.13.0
 ROUTER := pyroutelib3==2.0.0
 # pip compiles no editable package, and where PYTHONDONTWRITEBYTECODE is set every command would do it anew.
 COMPILE := $(BIN)/python -m compileall -q optimizer db migrations tileserver
+PYTEST := pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 MAPLIBRE := maplibre-gl@6.24.0
 
-.PHONY: run test lint vendor
+.PHONY: run test test-oldest lint vendor
 
 run: .venv/.run
 	$(BIN)/roadstream up $(if $(IMAGERY),"$(IMAGERY)",--demo)
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+	$(BIN)/$(PYTEST)
+
+test-oldest: .venv/.dev
+	venv=$$(mktemp -d) && trap 'rm -rf $$venv build' EXIT && $(BIN)/uv venv --python $(BIN)/python $$venv && \
+	$(BIN)/uv pip install --python $$venv --compile-bytecode --resolution lowest-direct '.[dev]' && \
+	$(BIN)/uv pip install --python $$venv --no-deps $(ROUTER) && \
+	$$venv/bin/$(PYTEST)
 
 lint: .venv/.dev roadstream
 	$(BIN)/ruff check .

@@ -30,7 +30,10 @@ COLLECTIONS = {
 
 
 async def _known_parameters(request: Request, f: Literal["json"] | None = None) -> None:
-    """The standard refuses a parameter that the API does not define, so that a mistyped filter is noticed."""
+    """The standard refuses a parameter that the API does not define, so that a mistyped filter is noticed.
+
+    Only `items` does: GDAL sends the parameters of the URL that it was given to the other routes too.
+    """
     defined = request.app.openapi()["paths"][request.scope["route"].path]["get"]["parameters"]
     if unknown := request.query_params.keys() - {each["name"] for each in defined if each["in"] == "query"}:
         raise BadInput(f"{min(unknown)}: there is no such parameter")
