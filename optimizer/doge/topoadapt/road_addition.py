@@ -17,7 +17,7 @@ class RoadAddition:
     """
 
     def __init__(self, canvas: Canvas, target: Floats, may_add: Bools, settings: DogeSettings) -> None:
-        self._canvas, self._target, self._settings = canvas, target, settings
+        self._canvas, self._settings = canvas, settings
         self._pixels = np.flatnonzero(canvas.mask)
         # Each place is tried once, or pruning and addition would undo each other for ever.
         self._untried = (target > 0.5) & may_add.ravel()[self._pixels]

@@ -1,6 +1,6 @@
-"""Backup, check and restore on a small map and a large one; what private reads cost; and how fast uploads are refused.
+"""What private reads cost, and how fast uploads are refused.
 
-ROADSTREAM_TEST_DATA=... python benchmarks/operations.py [backups | serving]
+ROADSTREAM_TEST_DATA=... python benchmarks/guards.py
 
 wrk must be on the path.
 """
@@ -8,40 +8,19 @@ wrk must be on the path.
 import re
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from scale import TOWN, write_network
+from scale import TOWN
 from tiles import ROADSTREAM, environment, report, roadstream
 
-from roadstream.db.overview import road_count
 from roadstream.db.tokens import Role
 from roadstream.tileserver import access
 from roadstream.tileserver.settings import Settings
 from roadstream.tileserver.store import open_store
 
-COPIES = (1, 10)  # of Baltimore
 ROUNDS = 3
-
-
-def timed(home, *arguments):
-    start = time.perf_counter()
-    subprocess.run([ROADSTREAM, *arguments], env=environment(home), check=True, stdout=subprocess.DEVNULL)
-    return round(time.perf_counter() - start, 1)
-
-
-def backups(work):
-    for copies in COPIES:
-        home, new, file = (work / f"{name}{copies}" for name in ("home", "new", "backup"))
-        write_network(network := work / f"{copies}.gpkg", copies)
-        with open_store(Settings(home=home, database_url=None)) as store:
-            seconds = {"import": timed(home, "import", network), "backup": timed(home, "db", "backup", file)}
-            seconds |= {"check": timed(home, "db", "check"), "status": timed(home, "status")}
-            seconds["restore into an empty home"] = timed(new, "db", "restore", file)
-            with store.engine.connect() as connection:
-                report(roads=road_count(connection), backup_mb=round(file.stat().st_size / 2**20, 1), seconds=seconds)
 
 
 def tiles_per_second(web, path, token):
@@ -60,8 +39,8 @@ def refusal_s(web, token, megabytes, announced):
     return round(time.perf_counter() - start, 2), reply.json()["detail"]
 
 
-def serving(work):
-    timed(home := work / "served", "import", TOWN / "reference.geojson")
+def main(home):
+    subprocess.run([ROADSTREAM, "import", TOWN / "reference.geojson"], env=environment(home), check=True)
     with (
         open_store(Settings(home=home, database_url=None)) as store,
         roadstream(store) as open_to_all,
@@ -78,6 +57,4 @@ def serving(work):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        for part in (backups, serving):
-            if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                part(Path(folder))
+        main(Path(folder))
