@@ -35,7 +35,7 @@ from roadstream.optimizer.metrics.evaluation import evaluate
 
 TRAIN = DATA / "train/massachusetts"
 TOKEN = "benchmark"
-SIDE_PX, IGNORE = 1024, 128
+SIDE_PX = 1024
 IMPORTED = -72.44, 42.05  # a place among the imported roads
 
 
@@ -69,7 +69,7 @@ def shown(seconds):
 
 def prepare(folder, size):
     """Each scene as a file, and all side by side as one. Returns the latter's imagery and mask."""
-    write_network(folder / "network.gpkg", round(1.2 * size))  # the town's own roads come only once
+    write_network(folder / "network.gpkg", size)
     wholes, corners = [], []
     for name, given in (("imagery", "imagery"), ("masks", "labels")):
         (folder / name).mkdir()
@@ -78,8 +78,6 @@ def prepare(folder, size):
             with rasterio.open(path) as file:
                 parts.append(file.read()[:, :SIDE_PX, :SIDE_PX])
                 place = file.crs, file.transform
-            if given == "labels":
-                parts[-1][parts[-1] == IGNORE] = 0
             corners += write_raster(folder / name / path.name, parts[-1], *place)
         wholes.append(np.concatenate(parts, 2))
         fresh_ground = place[1] @ rasterio.Affine.translation(0, -20 * SIDE_PX)
